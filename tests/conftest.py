@@ -1,0 +1,115 @@
+"""Starting a gateway takes seconds, so tests share one, each with a fresh user and a freshly scripted provider."""
+
+import os
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.caller import Caller  # noqa: E402
+from tests.support.gateway import EMBEDDING_MODEL, Gateway, config_for, free_port  # noqa: E402
+from tests.support.provider import Provider  # noqa: E402
+from tests.support.wire import PROTOCOLS  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_real_credentials() -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_", "LOREGATE_"))]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(params=PROTOCOLS)
+def protocol(request: pytest.FixtureRequest) -> str:
+    return request.param
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "streamed"])
+def stream(request: pytest.FixtureRequest) -> bool:
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def embedding_model() -> None:
+    """Put the real embedder into the Hugging Face cache, where the offline gateways find it."""
+    from loregate.memory.models import load_model
+
+    load_model(EMBEDDING_MODEL)
+
+
+@pytest.fixture(scope="session")
+def shared_provider() -> Iterator[Provider]:
+    with Provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def provider(shared_provider: Provider) -> Iterator[Provider]:
+    shared_provider.reset()
+    yield shared_provider
+    shared_provider.release()
+
+
+@pytest.fixture(scope="session")
+def shared_gateway(
+    shared_provider: Provider, embedding_model: None, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Gateway]:
+    with socket.socket() as deaf:  # bound but not listening, so its port refuses connections and stays ours
+        deaf.bind(("127.0.0.1", 0))
+        port = free_port()
+        config = config_for(
+            shared_provider,
+            providers={
+                "impatient": shared_provider.config(timeout_s=0.3),
+                "dead": shared_provider.config(base_url=f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"),
+                "itself": shared_provider.config(
+                    base_url=f"http://127.0.0.1:{port}/v1", api_key_env="LOREGATE_ADMIN_KEY"
+                ),
+            },
+            models={"fast": {"targets": ["mock/small"]}, "circular": {"targets": ["itself/circular"]}},
+        )
+        with Gateway(tmp_path_factory.mktemp("gateway"), config, port=port) as gateway:
+            yield gateway.start()
+
+
+@pytest.fixture
+def gateway(shared_gateway: Gateway, provider: Provider) -> Iterator[Gateway]:
+    """The shared gateway, with saving and recall on for everyone."""
+    seen = len(shared_gateway.output)
+    yield shared_gateway
+    provider.release()
+    try:
+        shared_gateway.reset()
+    finally:
+        print(shared_gateway.output[seen:])  # pytest shows it when the test has failed
+
+
+@pytest.fixture
+def user(gateway: Gateway) -> Caller:
+    return gateway.new_user()
+
+
+@pytest.fixture
+def own_gateway(
+    provider: Provider, embedding_model: None, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Callable[..., Gateway]]:
+    """Make gateways, not yet started, from `Gateway`'s arguments. The default configuration is `config_for`'s."""
+    with ExitStack() as stack:
+
+        def make(config: dict | None = config_for(provider), **options: object) -> Gateway:  # noqa: B008
+            gateway = stack.enter_context(Gateway(tmp_path_factory.mktemp("gateway"), config, **options))
+            stack.callback(lambda: gateway.process and print(gateway.output))
+            return gateway
+
+        yield make
+
+
+@pytest.fixture
+def new_provider() -> Iterator[Callable[..., Provider]]:
+    """Start further providers, such as `new_provider("chat")` for one that speaks only Chat."""
+    with ExitStack() as stack:
+        yield lambda *protocols: stack.enter_context(Provider(protocols or PROTOCOLS))

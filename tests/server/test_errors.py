@@ -1,0 +1,188 @@
+"""Bad input and failing providers give an error in the route's own envelope."""
+
+import http.client
+import json
+
+import httpx2
+import pytest
+
+from tests.support.caller import error_message, ok
+from tests.support.conversation import API_ERRORS, MODEL
+from tests.support.replies import Raw, Reply
+from tests.support.sse import parse_events
+from tests.support.waiting import PATIENCE_S
+from tests.support.wire import PATHS
+
+ROUTES = [*PATHS.items(), ("messages", "/v1/messages/count_tokens"), ("chat", "/v1/embeddings")]
+JSON = {"content-type": "application/json"}
+MEGABYTE = 2**20
+
+
+def history_field(protocol):
+    return "input" if protocol == "responses" else "messages"
+
+
+@pytest.mark.parametrize(("protocol", "path"), ROUTES)
+def test_a_missing_or_wrong_key_is_401(gateway, provider, protocol, path):
+    for headers in ({}, {"authorization": "Bearer wrong"}, {"x-api-key": "wrong"}, {"x-api-key": b"\xff\xfe"}):
+        response = gateway.http.post(path, json={"model": MODEL}, headers=headers)
+        assert response.status_code == 401, headers
+        assert "key" in error_message(response, protocol).lower()
+    assert provider.requests == []
+
+
+@pytest.mark.parametrize("path", ["/v1/models", "/memory/v2/entries", "/memory/v2/settings", "/memory/v2/jobs"])
+def test_reading_needs_a_key(gateway, path):
+    assert gateway.http.get(path).status_code == 401
+
+
+@pytest.mark.parametrize(("protocol", "path"), ROUTES)
+def test_a_body_that_is_not_a_json_object_is_400(provider, user, protocol, path):
+    for body in (b'{"model": "mock/small", ', b"", b"[1, 2]", b"null", b"\xff\xfe\x00"):
+        response = user.http.post(path, content=body, headers=JSON)
+        assert response.status_code == 400, body
+        assert "json" in error_message(response, protocol).lower()
+    assert provider.requests == []
+
+
+@pytest.mark.parametrize(("protocol", "path"), ROUTES)
+def test_a_missing_model_is_400_and_an_unknown_one_404(user, protocol, path):
+    body = user.conversation(protocol).body("Hello")
+
+    for model in ({}, {"model": 7}):
+        response = user.http.post(path, json={key: body[key] for key in body if key != "model"} | model)
+        assert response.status_code == 400
+        assert "model" in error_message(response, protocol)
+    for name in ("nowhere/small", "unheard-of"):
+        response = user.http.post(path, json=body | {"model": name})
+        assert response.status_code == 404
+        assert name in error_message(response, protocol)
+
+
+def test_a_history_of_the_wrong_shape_is_400(user, protocol):
+    user.remember("The user's favourite editor is Helix", pinned=True)
+    body = user.conversation(protocol).body("Hello")
+
+    for history in (7, None, [], [7], [None], {"role": "user"}):
+        response = user.http.post(PATHS[protocol], json=body | {history_field(protocol): history})
+        assert response.status_code == 400, history
+        assert error_message(response, protocol)
+
+
+def test_odd_content_is_the_providers_to_judge_and_never_a_server_error(provider, user, protocol):
+    provider.chat.always("ok")
+    body = user.conversation(protocol).body("Hello")
+
+    for content in (7, None, "", [], [7], [{}], [{"type": "text", "text": 7}], {"a": 1}, "a\x00b", "half \ud83d pair"):
+        request = json.dumps(body | {history_field(protocol): [{"role": "user", "content": content}]})
+        response = user.http.post(PATHS[protocol], content=request, headers=JSON)
+        assert response.status_code in (200, 400), (content, response.text)
+
+
+def test_absurd_nesting_is_400(user, protocol):
+    body = json.dumps(user.conversation(protocol).body("PLACE")).replace('"PLACE"', "[" * 100_000 + "]" * 100_000)
+
+    response = user.http.post(PATHS[protocol], content=body, headers=JSON)
+
+    assert response.status_code == 400
+    assert "nest" in error_message(response, protocol).lower()
+    assert user.ask("Still there?", protocol).text.startswith("Still there?")
+
+
+@pytest.mark.parametrize(("protocol", "path"), [*PATHS.items(), (None, "/memory/v2/entries")])
+def test_a_body_declared_too_large_is_refused_before_it_is_sent(gateway, user, protocol, path):
+    connection = http.client.HTTPConnection("127.0.0.1", gateway.port, timeout=PATIENCE_S)
+    connection.request("POST", path, headers={**JSON, "x-api-key": user.key, "content-length": str(33 * MEGABYTE)})
+
+    with connection.getresponse() as raw:
+        response = httpx2.Response(raw.status, content=raw.read())
+    connection.close()
+
+    assert response.status_code == 413
+    assert "32" in (error_message(response, protocol) if protocol else response.text)
+
+
+def test_a_body_of_undeclared_length_is_refused_once_past_the_limit(gateway, provider, user):
+    connection = http.client.HTTPConnection("127.0.0.1", gateway.port, timeout=PATIENCE_S)
+    connection.request("POST", PATHS["chat"], headers={**JSON, "x-api-key": user.key, "transfer-encoding": "chunked"})
+    for size in [MEGABYTE] * 32 + [1]:  # and never the closing chunk
+        connection.send(b"%x\r\n%b\r\n" % (size, b" " * size))
+
+    with connection.getresponse() as response:
+        assert response.status == 413
+    connection.close()
+    assert provider.requests == []
+
+
+def test_a_large_body_within_the_limit_is_relayed(provider, user):
+    provider.chat.queue("ok")
+    attachment = "x" * 8 * MEGABYTE
+
+    ok(user.post("Look at this", extra={"attachment": attachment}))
+
+    assert len(provider.chat.last.json["attachment"]) == len(attachment)
+
+
+def test_a_provider_that_is_down_is_502(user, protocol, stream):
+    response = user.post("Hello", protocol, stream, model="dead/small")
+
+    assert response.status_code == 502
+    assert "dead" in error_message(response, protocol)
+
+
+@pytest.mark.parametrize(("protocol", "stream"), [("chat", False), ("responses", True), ("messages", False)])
+def test_a_provider_that_does_not_answer_in_time_is_504(provider, user, protocol, stream):
+    provider.chat.hold()
+
+    response = user.post("Hello", protocol, stream, model="impatient/small")
+
+    assert response.status_code == 504
+    assert "impatient" in error_message(response, protocol)
+
+
+def test_a_provider_that_dies_mid_reply_is_502(provider, user, protocol):
+    provider.chat.always(Reply("Half of this", ending="die"))
+
+    response = user.post("Hello", protocol)
+
+    assert response.status_code == 502
+    assert error_message(response, protocol)
+
+
+def test_an_error_page_from_a_proxy_keeps_its_status(provider, user, protocol):
+    provider.chat.always(Raw(b"<h1>Down for maintenance</h1>", 503, "text/html"))
+
+    response = user.post("Hello", protocol)
+
+    assert response.status_code == 503
+    assert "Down for maintenance" in response.text
+
+
+@pytest.mark.parametrize("policy", ["none", "store_and_recall"])
+@pytest.mark.parametrize("ending", ["die", "truncate", "error"])
+def test_a_broken_stream_ends_in_one_error_event(provider, user, protocol, ending, policy):
+    provider.chat.queue(Reply("Half of this", ending=ending))
+
+    response = user.post("Hello", protocol, True, headers={"x-loregate-memory-policy": policy})
+
+    events = parse_events(response.content)
+    assert b"Half" in response.content
+    assert not any(event.data == "[DONE]" or event.name in ("message_stop", "response.completed") for event in events)
+    errors = [event for event in events if event.name == "response.failed" or "error" in event.data]
+    assert errors == events[-1:]
+    assert errors[0].name == {"chat": None, "responses": "response.failed", "messages": "error"}[protocol]
+    assert errors[0].data.get("response", errors[0].data)["error"]["message"]
+
+
+def test_the_sdks_do_not_take_a_broken_stream_for_a_reply(provider, user, protocol):
+    provider.chat.queue(Reply("Half of this", ending="die"))
+
+    with pytest.raises((*API_ERRORS, RuntimeError)):
+        user.ask("Hello", protocol, True)
+
+
+def test_a_provider_url_that_points_back_at_the_gateway_is_508(user, protocol):
+    response = user.post("Hello", protocol, model="circular")
+
+    assert response.status_code == 508
+    assert error_message(response, protocol)

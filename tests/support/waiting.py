@@ -1,0 +1,20 @@
+"""Waiting for something that another process does."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Only a guard against hanging: no test passes or fails by being fast.
+PATIENCE_S = 30.0
+
+
+def eventually(probe: Callable[[], T], what: str, timeout_s: float = PATIENCE_S) -> T:
+    """Return the probe's first truthy result."""
+    deadline = time.monotonic() + timeout_s
+    while not (result := probe()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting for {what}")
+        time.sleep(0.01)
+    return result
