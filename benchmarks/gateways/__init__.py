@@ -1,0 +1,1 @@
+"""The gateways under test: the interface in `base`, and a file for each."""
