@@ -1,0 +1,3 @@
+from loregate.cli import main
+
+main()

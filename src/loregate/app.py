@@ -1,0 +1,90 @@
+"""Builds the object graph, once for each process."""
+
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+
+from loregate.access.directory import Directory
+from loregate.access.keyring import REFRESH_INTERVAL_S, Keyring
+from loregate.config import Config
+from loregate.gateway import background
+from loregate.gateway.embeddings import ProviderBackend
+from loregate.gateway.extractor import Extractor
+from loregate.gateway.pipeline import Pipeline
+from loregate.gateway.remembering import Remembering
+from loregate.gateway.rounds import Rounds
+from loregate.logs import configure
+from loregate.memory.core import Core
+from loregate.memory.embedder import Embedder, LocalBackend
+from loregate.memory.entries import Entries
+from loregate.memory.service import MemoryService
+from loregate.providers.catalog import Catalog
+from loregate.providers.client import ProviderClient
+from loregate.providers.listing import ModelListing
+from loregate.server import api
+from loregate.server.api.context import Services
+from loregate.server.asgi import App, Message, Receive, Send
+from loregate.server.inference import Inference
+from loregate.stamps import DAY, now
+from loregate.storage import ledger
+from loregate.storage.database import Database
+
+_BACKFILL_INTERVAL_S = 1
+_SWEEP_INTERVAL_S = 600
+
+
+@asynccontextmanager
+async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterator[App]:
+    async with AsyncExitStack() as stack:
+        database = stack.enter_context(closing(Database.open(config)))
+        keyring = Keyring(database)
+        catalog, client = Catalog(config, environment), ProviderClient()
+        stack.push_async_callback(client.close)
+        rounds = Rounds(catalog, client, keyring.installation.id)
+
+        model = config.memory.embedding_model
+        embedder = Embedder(model, ProviderBackend(rounds, model) if catalog.names(model) else LocalBackend(model))
+        core = stack.enter_context(closing(Core(config.memory, database, embedder)))
+        memory = MemoryService(core)
+        extractor = Extractor(config.memory, database, memory, rounds)
+        remembering = Remembering(config.memory, database, memory, keyring.installation.secret, extractor.job_added)
+        pipeline = Pipeline(rounds, keyring, remembering)
+
+        async def sweep() -> None:
+            await database.write(ledger.sweep, now() - config.memory.ledger_days * DAY, config.memory.ledger_entries)
+            await memory.sweep()
+
+        work = [background.every(REFRESH_INTERVAL_S, keyring.refresh), background.every(_SWEEP_INTERVAL_S, sweep)]
+        if config.memory.enabled:
+            work += [embedder.load(), extractor.run(), background.every(_BACKFILL_INTERVAL_S, core.backfill)]
+        await stack.enter_async_context(background.running(*work))
+
+        services = Services(
+            config=config,
+            keyring=keyring,
+            directory=Directory(database, keyring),
+            entries=Entries(core),
+            embedder=embedder,
+            listing=ModelListing(catalog, client),
+            rounds=rounds,
+        )
+        yield Inference(pipeline, keyring, rounds.via, config.max_body_bytes, api.build(services))
+
+
+class Application:
+    """The ASGI application. It holds only the configuration until it starts, so it can be sent to a worker process."""
+
+    _app: App
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan":
+            return await self._app(scope, receive, send)
+        await receive()
+        configure(self._config.log_level)
+        async with running(self._config, os.environ) as self._app:
+            await send({"type": "lifespan.startup.complete"})
+            await receive()
+        return await send({"type": "lifespan.shutdown.complete"})

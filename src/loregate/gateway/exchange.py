@@ -1,0 +1,41 @@
+"""A client's request, and the way back to the client."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from loregate.protocols.base import Protocol
+from loregate.protocols.body import Body
+from loregate.storage.accounts import Key
+
+Headers = list[tuple[bytes, bytes]]
+
+
+class Request(Struct, frozen=True):
+    id: str
+    key: Key
+    protocol: Protocol
+    body: Body
+    headers: Mapping[str, str]  # all of the client's, in lower case
+    forwarded: Mapping[str, str]  # those that go on to the provider
+    query: str
+
+
+class Outlet(ABC):
+    """A reply is `whole`, or else `start`, any number of `send`, and `end`."""
+
+    # The value of `x-loregate-memory`. An error's reply carries it too, however far the request got.
+    memory_status = "recall=not_requested; store=not_requested; recalled=0; reason=not_a_conversation"
+
+    @abstractmethod
+    async def whole(self, status: int, headers: Headers, body: bytes) -> None: ...
+
+    @abstractmethod
+    async def start(self, headers: Headers) -> None: ...
+
+    @abstractmethod
+    async def send(self, frames: bytes) -> None: ...
+
+    @abstractmethod
+    async def end(self, frames: bytes) -> None: ...

@@ -1,0 +1,113 @@
+"""The worker that turns waiting turns into facts."""
+
+import asyncio
+from contextlib import suppress
+
+from loregate.config import MemoryConfig
+from loregate.errors import Forbidden, LimitReached, LoregateError
+from loregate.gateway.round import Purpose
+from loregate.gateway.rounds import Rounds
+from loregate.logs import log
+from loregate.memory import extraction_prompt
+from loregate.memory.service import MemoryService
+from loregate.stamps import SECOND, now
+from loregate.storage import jobs
+from loregate.storage.database import Database
+from loregate.storage.jobs import Job
+
+ATTEMPTS = 5
+_AT_ONCE = 4
+_TURNS_IN_A_CALL = 8
+_CHARACTERS_IN_A_CALL = 12_000
+_LEASE = 10 * SECOND
+_POLL_S = 0.25
+_LONGEST_WAIT_FOR_A_LIMIT_S = 30  # an administrator may raise a spent budget at any time
+
+
+class Extractor:
+    def __init__(self, config: MemoryConfig, database: Database, memory: MemoryService, rounds: Rounds) -> None:
+        self._config = config
+        self._database = database
+        self._memory = memory
+        self._rounds = rounds
+        self._woken = asyncio.Event()
+
+    def job_added(self) -> None:
+        if self._config.extraction_delay_ms < _POLL_S * 1000:
+            self._woken.set()
+
+    async def run(self) -> None:
+        room = asyncio.Semaphore(_AT_ONCE)
+
+        def ended(_: object) -> None:
+            room.release()
+            self._woken.set()
+
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                await room.acquire()
+                tasks.create_task(self._work(await self._claim())).add_done_callback(ended)
+
+    async def _claim(self) -> list[Job]:
+        while True:
+            self._woken.clear()
+            try:
+                if await self._database.read(jobs.next_due) and (
+                    turns := await self._database.write(
+                        jobs.claim, now() + _LEASE, _TURNS_IN_A_CALL, _CHARACTERS_IN_A_CALL
+                    )
+                ):
+                    return turns
+            except LoregateError as error:
+                log.warning("the job queue cannot be read", cause=error.message)
+                await asyncio.sleep(2)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._woken.wait(), _POLL_S)
+
+    async def _work(self, turns: list[Job]) -> None:
+        lease = str(turns[0].lease)
+        extraction = asyncio.create_task(self._extract(turns))
+        try:
+            while not (await asyncio.wait([extraction], timeout=_LEASE / SECOND / 3))[0]:
+                await self._database.write(jobs.renew, lease, now() + _LEASE)
+            if error := extraction.exception():
+                await self._put_back(turns, error)
+        except LoregateError as error:
+            log.warning("an extraction lost its lease, and will be tried again", cause=error.message)
+        except asyncio.CancelledError:  # shutdown: the next start need not wait for the lease to run out
+            await self._database.write(jobs.put_back, lease, now(), None, counts=False)
+            raise
+        finally:
+            extraction.cancel()
+
+    async def _extract(self, turns: list[Job]) -> None:
+        prepared, newest = await self._memory.prepare_extraction(turns), turns[-1]
+        answer = await self._rounds.ask(
+            newest.request_id,
+            prepared.grants.key,
+            Purpose.EXTRACTION,
+            newest.model,
+            prepared.prompt.system,
+            prepared.prompt.user,
+            extraction_prompt.SCHEMA,
+            extraction_prompt.MAX_TOKENS,
+        )
+        stored = await self._memory.apply_extraction(prepared, answer)
+        log.debug("extracted", request_id=newest.request_id, turns=len(turns), stored=stored)
+
+    async def _put_back(self, turns: list[Job], error: BaseException) -> None:
+        attempts = max(job.attempts for job in turns) + 1
+        expected = isinstance(error, LoregateError)
+        cause = str(error) if expected else "An internal error: see the gateway's log."
+        due_at: int | None = now() + self._config.extraction_retry_ms * 1000 * 4 ** (attempts - 1)
+        if isinstance(error, LimitReached):
+            due_at = now() + min(error.retry_after, _LONGEST_WAIT_FOR_A_LIMIT_S) * SECOND
+        elif attempts >= ATTEMPTS or isinstance(error, Forbidden):
+            due_at = None
+        outcome = "will be tried again" if due_at else "has failed"
+        log.warning(
+            f"an extraction {outcome}", request_id=turns[-1].request_id, cause=cause, exc_info=not expected and error
+        )
+        await self._database.write(
+            jobs.put_back, str(turns[0].lease), due_at, cause, counts=not isinstance(error, LimitReached)
+        )

@@ -1,0 +1,194 @@
+"""A turn with memory on: restore the ledger and recall before the call, commit after it. Neither can fail the chat."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from msgspec import Struct
+
+from loregate.config import MemoryConfig
+from loregate.errors import Forbidden, ProviderFailed, Unauthenticated
+from loregate.gateway import block, clients
+from loregate.gateway.exchange import Request
+from loregate.gateway.history import History, reply_hash
+from loregate.gateway.ledger import Found, Restored
+from loregate.gateway.policy import Policy, State
+from loregate.gateway.turn import Cuts, Turn
+from loregate.logs import log
+from loregate.memory import capture
+from loregate.memory.recall import Context
+from loregate.memory.service import MemoryService
+from loregate.protocols.body import Body, Json, encode
+from loregate.protocols.neutral import Part, text_of
+from loregate.stamps import DAY, HOUR, now
+from loregate.storage import Connection, ledger
+from loregate.storage.database import Database
+
+# Losing the ledger costs the provider's cache, so it has this long even where recall has less.
+_LEDGER_TIMEOUT_S = 0.5
+# The reply's last event waits this long for the commit, which then goes on without it.
+_COMMIT_TIMEOUT_S = 3.0
+
+
+class Remembering(Struct, frozen=True):
+    """What every such turn works with."""
+
+    config: MemoryConfig
+    database: Database
+    memory: MemoryService
+    secret: bytes
+    job_added: Callable[[], None]
+
+
+class RememberedTurn(Turn):
+    def __init__(self, request: Request, policy: Policy, cuts: Cuts, services: Remembering) -> None:
+        super().__init__(request, policy, cuts)
+        self._services = services
+        protocol, body = request.protocol, request.body
+        items = protocol.items(body)
+        caller = [request.key.owner, policy.subject, clients.session_id(request), protocol.continues(body)]
+        self.history = History(items, protocol.messages(items), services.secret + encode(caller))
+        self._found: Found = {}
+        self._restored = Restored(protocol, self.history, {}, set())
+
+    async def prepare(self) -> None:
+        history = self.history
+        if not history.turns:
+            return
+        await self._restore()
+        if clients.is_side_request(self.request, [history.messages[position] for position in history.turns[-1]]):
+            self.policy = self.policy.but("side_request", recall=State.NOT_REQUESTED, store=State.NOT_REQUESTED)
+        elif history.spoken is not None:
+            quotes = await self._recall(history.words[history.spoken]) if self.policy.recall is State.ACTIVE else []
+            self._restored.add(self._notice(), quotes)
+
+    def body(self) -> Body:
+        if not self._found and not self._restored.entry:
+            return self.request.body
+        return self.request.protocol.with_items(self.request.body, self._restored.items())
+
+    def cut_reasoning(self) -> bool:
+        return self._restored.cut_reasoning()
+
+    @property
+    def keeps_reply(self) -> bool:
+        return bool(self.history.turns)
+
+    async def commit(self, reply: Json, *, finished: bool) -> None:
+        try:
+            parts = self.request.protocol.reply_parts(reply)
+        except ProviderFailed:
+            parts, finished = [], False
+        steps = self._ledger_steps(parts)
+        if saves := finished and self.policy.store is State.ACTIVE and self.history.spoken is not None:
+            steps.append(self._services.memory.capture(self.request.key, self._captured(parts)))
+        if not steps:
+            return
+        # Unlike a timeout, waiting leaves the write to go on, as it must also when the client has left.
+        write = self._services.database.write(self._run, steps)
+        write.add_done_callback(partial(self._committed, saves))
+        await asyncio.wait([write], timeout=_COMMIT_TIMEOUT_S)
+        if not write.done() or write.exception():
+            self.policy = self.policy.but("store_unavailable", store=State.DEGRADED)
+
+    async def _restore(self) -> None:
+        history, services, key = self.history, self._services, self.request.key
+        replies = {hash_: history.reply_hash(position) for position, hash_ in history.hashes.items()}
+        try:
+            async with asyncio.timeout(max(_LEDGER_TIMEOUT_S, services.config.recall_timeout_ms / 1000)):
+                found = await services.database.read(ledger.find, replies, now() - services.config.ledger_days * DAY)
+                newest = history.hashes[history.newest]
+                quoted = {id_ for hash_, (_, quotes) in found.items() if hash_ != newest for id_ in quotes}
+                if quoted and self.policy.recall is State.ACTIVE:
+                    quoted = await services.memory.withdrawn(key, self.policy.subject, list(quoted))
+        except Exception as error:
+            self._recall_failed(error)
+        else:
+            self._found = found
+            self._restored = Restored(self.request.protocol, history, found, withdrawn=quoted)
+
+    async def _recall(self, text: str) -> list[ledger.Quote]:
+        services, said = self._services, self.history.words.values()
+        context = Context(
+            quoted={memory_id: quote.state for memory_id, quote in self._restored.quotes.items()},
+            holds=lambda words: any(capture.came_from(words, each) for each in said),
+        )
+        try:
+            async with asyncio.timeout(services.config.recall_timeout_ms / 1000):
+                recalled = await services.memory.recall(self.request.key, self.policy.subject, text, context)
+        except Exception as error:
+            self._recall_failed(error)
+            return []
+        if recalled.by_keyword_only:
+            self.policy = self.policy.but("no_embedder", recall=State.DEGRADED)
+        self.recalled = len(recalled.hits)
+        return recalled.quotes
+
+    def _recall_failed(self, error: Exception) -> None:
+        if isinstance(error, Forbidden | Unauthenticated):
+            self.policy = self.policy.but("not_enrolled", recall=State.GATED_OFF)
+            return
+        late = isinstance(error, TimeoutError)
+        log.warning("recall is degraded", request_id=self.request.id, exc_info=not late, timed_out=late)
+        self.policy = self.policy.but("recall_timeout" if late else "store_unavailable", recall=State.DEGRADED)
+
+    def _notice(self) -> str | None:
+        told = self._restored.notice
+        due = block.SAVING_ON if self.policy.store is State.ACTIVE else told and block.SAVING_OFF
+        return None if due == told else due
+
+    def _ledger_steps(self, reply: list[Part]) -> list[Callable[[Connection], None]]:
+        history, moment = self.history, now()
+        newest = history.hashes[history.newest]
+        steps: list[Callable[[Connection], None]] = []
+        if any(row.used_at < moment - HOUR for row, _ in self._found.values()):
+            steps.append(partial(ledger.touch, conversation=history.conversation, moment=moment))
+        # Even an empty entry is needed where another with the same history would be restored in its place.
+        if self._restored.entry or newest in self._found:
+            row = ledger.Row(
+                history=newest,
+                reply=reply_hash(newest, reply),
+                conversation=history.conversation,
+                owner=self.request.key.owner,
+                subject=self.policy.subject or "",
+                used_at=moment,
+                entry=self._restored.entry.encode(),
+                hidden=None,
+            )
+            steps.append(partial(self._add_entry, row=row))
+        return steps
+
+    def _add_entry(self, connection: Connection, row: ledger.Row) -> None:
+        quotes = self._restored.new_quotes
+        erased = self._services.memory.erased(connection, [quote.memory_id for quote in quotes])
+        ledger.add(connection, row, [quote for quote in quotes if quote.memory_id not in erased])
+
+    def _captured(self, reply: list[Part]) -> capture.Turn:
+        history, request = self.history, self.request
+        *earlier, newest = history.words
+        return capture.Turn(
+            id=_turn_id(history.hashes[newest]),
+            earlier=[_turn_id(history.hashes[position]) for position in earlier],
+            conversation=history.conversation.hex(),
+            subject=self.policy.subject,
+            request_id=request.id,
+            model=self.policy.extraction_model or self._services.config.extraction_model or request.body.get("model"),
+            user_text=history.words[newest],
+            reply_text="" if request.protocol.continues(request.body) else clients.unwrapped(text_of(reply)),
+            recalled=[quote.line.partition("] ")[2] for quote in self._restored.quotes.values()],
+        )
+
+    @staticmethod
+    def _run(connection: Connection, steps: list[Callable[[Connection], None]]) -> None:
+        for step in steps:
+            step(connection)
+
+    def _committed(self, saves: bool, write: "asyncio.Future[None]") -> None:
+        if error := write.exception():
+            log.error("a turn could not be committed", request_id=self.request.id, exc_info=error)
+        elif saves:
+            self._services.job_added()
+
+
+def _turn_id(hash_: bytes) -> str:
+    return f"mem_{hash_.hex()}"

@@ -1,0 +1,56 @@
+"""One request as the pipeline sees it, with memory or without."""
+
+from cachetools import TTLCache
+
+from loregate.gateway.exchange import Request
+from loregate.gateway.history import reasoning_hash
+from loregate.gateway.ledger import without_reasoning
+from loregate.gateway.policy import Policy
+from loregate.protocols.body import Body, Json
+from loregate.protocols.neutral import Reasoning
+
+# For each key, the reasoning that a provider has refused. A relayed request has no ledger to remember that in.
+Cuts = TTLCache[str, frozenset[bytes]]
+_MOST_CUTS_FOR_A_KEY = 4096
+
+
+class Turn:
+    """Adds nothing and keeps nothing: the plain relay."""
+
+    recalled = 0
+
+    def __init__(self, request: Request, policy: Policy, cuts: Cuts) -> None:
+        self.request = request
+        self.policy = policy
+        self._cuts = cuts
+
+    @property
+    def status(self) -> str:
+        return self.policy.header(self.recalled)
+
+    def body(self) -> Body:
+        """What the provider is sent."""
+        protocol, body = self.request.protocol, self.request.body
+        if not self._cuts or not (cut := self._cuts.get(self.request.key.id)) or cut.isdisjoint(self._reasoning()):
+            return body
+        return protocol.with_items(body, without_reasoning(protocol, protocol.items(body), cut))
+
+    def cut_reasoning(self) -> bool:
+        """The provider has refused the history's reasoning. False if there is none to drop."""
+        cut, refused = self._cuts.get(self.request.key.id, frozenset()), self._reasoning()
+        if refused <= cut:
+            return False
+        self._cuts[self.request.key.id] = refused | (cut if len(cut) < _MOST_CUTS_FOR_A_KEY else frozenset())
+        return True
+
+    @property
+    def keeps_reply(self) -> bool:
+        return False
+
+    async def commit(self, reply: Json, *, finished: bool) -> None:
+        """Runs before the reply's last event. A reply that is not `finished` is as much as the client was sent."""
+
+    def _reasoning(self) -> frozenset[bytes]:
+        protocol = self.request.protocol
+        parts = (part for message in protocol.messages(protocol.items(self.request.body)) for part in message.parts)
+        return frozenset(reasoning_hash(part.native) for part in parts if isinstance(part, Reasoning))

@@ -1,0 +1,1 @@
+"""Save, revise and erase; embed, index and rank; prepare an extraction and apply its answer."""

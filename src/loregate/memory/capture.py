@@ -1,0 +1,77 @@
+"""A finished turn becomes a durable job and, until that has run, a pending memory."""
+
+from msgspec import Struct
+
+from loregate.access.visibility import Grants, Use
+from loregate.memory import records, sentences, terms
+from loregate.memory.scrub import REMOVED, scrub
+from loregate.stamps import DAY, HOUR, now
+from loregate.storage import Connection, jobs, memories, provenance
+from loregate.storage.jobs import Job
+from loregate.storage.memories import Memory
+
+USER_CHARACTERS = 8000
+REPLY_CHARACTERS = 3000
+PENDING_FOR = HOUR
+RECEIPT_FOR = 7 * DAY
+
+
+class Turn(Struct, frozen=True):
+    id: str  # a keyed hash of the conversation up to here; also the id of its pending memory
+    earlier: list[str]  # those of the conversation's earlier human turns
+    conversation: str
+    subject: str | None
+    request_id: str
+    model: str
+    user_text: str
+    reply_text: str
+    recalled: list[str]  # the text of every memory that the model had in view
+    vector: bytes | None = None  # recall's, where it made one: a pending memory is not worth a second
+
+
+def storable(text: str, most: int) -> str:
+    """Scrubbed before the last cut, which could otherwise leave half of a secret unrecognised."""
+    return sentences.clip(scrub(sentences.clip(text, 4 * most)).replace("\0", " "), most)
+
+
+def came_from(stored: str, said: str) -> bool:
+    """Whether `said` holds the words of a stored turn, which may have been cut or have had secrets removed."""
+    return all(piece.strip() in said for piece in stored.replace(sentences.CUT, REMOVED).split(REMOVED))
+
+
+def capture(connection: Connection, grants: Grants, turn: Turn, delay: int, embedder: str) -> None:
+    key, moment = grants.key, now()
+    if not grants.may_save or not provenance.receive(connection, turn.id, moment + RECEIPT_FOR):
+        return
+    said = storable(turn.user_text, USER_CHARACTERS)
+    # A reply may repeat anything that came before it, so it is a source only if all of that was.
+    reply = ""
+    if len(provenance.received(connection, turn.earlier)) == len(turn.earlier):
+        told = [sentence for sentence in sentences.split(said) if not sentences.asks(sentence)]
+        reply = sentences.without_restatements(storable(turn.reply_text, REPLY_CHARACTERS), [*turn.recalled, *told])
+    subject = grants.view(Use.SAVE, turn.subject).subject or ""
+    job = Job(
+        turn.id, key.owner, subject, key.id, turn.conversation, turn.request_id, turn.model, moment, said, reply,
+        due_at=moment + delay,
+    )  # fmt: skip
+    jobs.add(connection, job)
+    if not grants.settings.own_guidance and len(terms.words(said[:200])) > 1 and not sentences.only_asks(said):
+        pending = Memory(
+            id=turn.id,
+            owner=key.owner,
+            subject=subject,
+            user_id=key.user_id,
+            team_id=grants.team_id,
+            content=said,
+            origin="chat",
+            created_at=moment,
+            updated_at=moment,
+            status="pending",
+            private=True,
+            verbatim=True,
+            speaker="user",
+            conversation=turn.conversation,
+            expires_at=moment + PENDING_FOR,
+            fingerprint=terms.fingerprint(said),
+        )
+        memories.insert(connection, [(pending, records.indexed(pending, turn.vector, embedder))])

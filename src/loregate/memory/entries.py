@@ -1,0 +1,166 @@
+"""Memories as people list, search, write and delete them."""
+
+from msgspec import Struct, structs
+
+from loregate.access.visibility import Grants, Use, can_edit
+from loregate.errors import Conflict, Forbidden, NotFound, Unprocessable
+from loregate.memory import recall, records
+from loregate.memory.core import Core
+from loregate.memory.forms import EntryEdit, NewEntry
+from loregate.memory.query import Query
+from loregate.memory.ranking import Ranked
+from loregate.memory.records import Draft
+from loregate.memory.search import Scope
+from loregate.stamps import new_id, now
+from loregate.storage import Connection, jobs, memories
+from loregate.storage.accounts import Key
+from loregate.storage.jobs import Job
+from loregate.storage.memories import Filter, Memory, Origin
+from loregate.storage.view import View
+
+
+class Entry(Struct, frozen=True):
+    """A memory as one viewer has it."""
+
+    memory: Memory
+    can_edit: bool
+    rank: Ranked | None = None
+
+    @property
+    def why(self) -> str:
+        """What made it a result."""
+        return self.rank.why if self.rank else "pinned"
+
+
+class Jobs(Struct, frozen=True):
+    pending: int
+    failed: int
+    failures: list[Job]
+
+
+class Entries:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._database = core.database
+
+    async def grants(self, key: Key) -> Grants:
+        return await self._database.read(Grants.load, key.id)
+
+    async def page(
+        self, key: Key, subject: str | None, wanted: Filter, limit: int, offset: int, before: tuple[int, str] | None
+    ) -> list[Entry]:
+        def read(connection: Connection) -> list[Entry]:
+            view = browsing(connection, key, subject)
+            found = memories.page(connection, view, wanted, limit, offset, before)
+            return [Entry(memory, can_edit(view, memory)) for memory in found]
+
+        return await self._database.read(read)
+
+    async def search(self, key: Key, subject: str | None, text: str, limit: int, scope: Scope) -> list[Entry]:
+        """A `subject` of "" keeps to the memories that have none."""
+        query = await self._core.embed(Query.of(text))
+
+        def read(connection: Connection) -> list[Entry]:
+            view = browsing(connection, key, subject)
+            hits = self._core.searcher.search(connection, view, query, limit, scope)
+            return [Entry(hit.memory, can_edit(view, hit.memory), hit.rank) for hit in hits]
+
+        return await self._core.searching(read)
+
+    async def preview(self, key: Key, subject: str | None, text: str, as_of: int | None) -> list[tuple[Entry, str]]:
+        """What a chat that opened with `text` would be given, each with its line."""
+        query = await self._core.embed(Query.of(text))
+
+        def read(connection: Connection) -> list[tuple[Entry, str]]:
+            grants = Grants.load(connection, key.id)
+            view, editing = grants.view(Use.PREVIEW, subject), grants.view(Use.BROWSE, subject)
+            context = recall.Context(holds=text.__contains__, as_of=as_of)
+            found = recall.recall(
+                connection, self._core.searcher, view, query, context, self._core.config.recall_tokens
+            )
+            pairs = zip(found.hits, found.quotes, strict=True)
+            return [(Entry(hit.memory, can_edit(editing, hit.memory), hit.rank), quote.line) for hit, quote in pairs]
+
+        return await self._core.searching(read)
+
+    async def get(self, key: Key, memory_id: str) -> Entry:
+        return await self._database.read(lambda connection: find(connection, browsing(connection, key), memory_id))
+
+    async def add(self, key: Key, form: NewEntry) -> Entry:
+        memory = records.cleaned(new_memory(await self.grants(key), form, "api"))
+        draft = Draft(memory, await self._core.index(memory))
+
+        def write(connection: Connection) -> Entry:
+            view = browsing(connection, key)
+            return find(connection, view, records.save(connection, draft).id)
+
+        return await self._database.write(write)
+
+    async def edit(self, key: Key, memory_id: str, form: EntryEdit) -> Entry:
+        old = (await self._database.read(_editable, key, memory_id)).memory
+        if form.subject not in (None, old.subject):
+            raise Unprocessable("subject: a memory cannot move to another subject.", param="subject")
+        if old.status == "pending":
+            raise Conflict("A pending memory cannot be edited: wait for its facts, or delete it.")
+        new = records.cleaned(structs.replace(old, **form.given()))
+        if new.owner != key.owner and new.pinned and (not old.pinned or new.content != old.content) and not key.admin:
+            raise Forbidden("Only its owner may pin a memory, or reword a pinned one.")
+        if new.pinned and records.is_secondhand(new):
+            raise Unprocessable("pinned: what the assistant or a tool said cannot be pinned.", param="pinned")
+        reworded = records.searchable_text(new) != records.searchable_text(old)
+        indexed = await self._core.index(new) if reworded else None
+        changes = {name: getattr(new, name) for name in (*form.given(), "fingerprint")}
+
+        def write(connection: Connection) -> Entry:
+            current = _editable(connection, key, memory_id).memory
+            if current.revision != old.revision or form.expected_revision not in (None, current.revision):
+                raise Conflict(f"The memory has changed: it is at revision {current.revision}. Read it again.")
+            return Entry(records.revise(connection, current, indexed, **changes), can_edit=True)
+
+        return await self._database.write(write)
+
+    async def delete(self, key: Key, memory_id: str) -> None:
+        await self._database.write(lambda c: records.erase(c, [_editable(c, key, memory_id).memory]))
+        await self._database.purge()
+
+    async def jobs(self, key: Key, subject: str | None) -> Jobs:
+        def read(connection: Connection) -> Jobs:
+            view = browsing(connection, key, subject)
+            return Jobs(*jobs.counts(connection, view), jobs.failures(connection, view, 50))
+
+        return await self._database.read(read)
+
+    async def retry_jobs(self, key: Key) -> int:
+        return await self._database.write(lambda connection: jobs.retry(connection, browsing(connection, key)))
+
+
+def browsing(connection: Connection, key: Key, subject: str | None = None) -> View:
+    return Grants.load(connection, key.id).view(Use.BROWSE, subject)
+
+
+def find(connection: Connection, view: View, memory_id: str) -> Entry:
+    for memory in memories.by_id(connection, view, [memory_id]):
+        return Entry(memory, can_edit(view, memory))
+    raise NotFound("There is no such memory.")
+
+
+def new_memory(grants: Grants, form: NewEntry, origin: Origin) -> Memory:
+    key, moment = grants.key, now()
+    return Memory(
+        id=new_id("mem"),
+        owner=key.owner,
+        subject=form.subject or "",
+        user_id=key.user_id,
+        team_id=grants.team_id,
+        origin=origin,
+        created_at=moment,
+        updated_at=moment,
+        **form.given(),
+    )
+
+
+def _editable(connection: Connection, key: Key, memory_id: str) -> Entry:
+    entry = find(connection, browsing(connection, key), memory_id)
+    if not entry.can_edit:
+        raise Forbidden("Only its owner, an admin of its team or a gateway admin may change this memory.")
+    return entry

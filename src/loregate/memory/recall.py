@@ -1,0 +1,80 @@
+"""What a turn is given: corrections to what the conversation already holds, pins, and the relevant memories."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+from loregate.memory import lines, sentences
+from loregate.memory.query import Query
+from loregate.memory.search import Hit, Scope, Searcher
+from loregate.stamps import now
+from loregate.storage import Connection, memories
+from loregate.storage.ledger import Quote
+from loregate.storage.memories import Memory
+from loregate.storage.view import View
+
+MOST_MEMORIES = 10
+_CORRECTION_CHARACTERS = 400
+
+
+class Context(Struct, frozen=True):
+    """What the request has already."""
+
+    quoted: Mapping[str, int] = {}  # memory ids, each with its `lines.state` at the time
+    holds: Callable[[str], bool] = lambda _: False  # whether the user has said these very words in it
+    as_of: int | None = None
+
+
+class Recalled(Struct, frozen=True):
+    quotes: list[Quote] = []
+    hits: list[Hit] = []  # one for each of the quotes that is no correction, and those come last
+    by_keyword_only: bool = False
+
+
+def recall(
+    connection: Connection, searcher: Searcher, view: View, query: Query, context: Context, tokens: int
+) -> Recalled:
+    corrections, successors = _corrections(connection, view, context.quoted)
+    found = searcher.search(connection, view, query, 2 * MOST_MEMORIES, Scope(as_of=context.as_of, for_prompt=True))
+    seen = set(context.quoted.values())
+    fresh, places = [], MOST_MEMORIES
+    for hit in [*(Hit(memory, None) for memory in successors), *found]:
+        memory = hit.memory
+        if memory.verbatim and context.holds(memory.content):
+            continue
+        # What the conversation has keeps its place, or asking again would bring in the next ten, and the next.
+        places -= hit.rank is not None
+        if places >= 0 and memory.id not in context.quoted and memory.fingerprint not in seen:
+            seen.add(memory.fingerprint)
+            fresh.append(hit)
+    fitted = lines.fit(fresh, set(query.words), tokens, lambda memory, text: lines.line(memory, view.owner, text))
+    quotes = [lines.quote(hit.memory, text) for hit, text in fitted]
+    return Recalled([*corrections, *quotes], [hit for hit, _ in fitted], by_keyword_only=query.vector is None)
+
+
+def withdrawn(connection: Connection, view: View, ids: list[str]) -> set[str]:
+    """Those of a conversation's memories that the caller may no longer recall.
+
+    One that has no row but is still quoted was pending, and has been extracted: erasing deletes the quote too.
+    """
+    recallable = {memory.id for memory in memories.by_id(connection, view, ids) if _recallable(memory, view)}
+    doubtful = [id_ for id_ in ids if id_ not in recallable]
+    return memories.existing(connection, doubtful)
+
+
+def _recallable(memory: Memory, view: View) -> bool:
+    expired = memory.status != "pending" and memory.expires_at is not None and memory.expires_at <= now()
+    return memory.status != "forgotten" and not expired and not (memory.pinned and memory.owner != view.owner)
+
+
+def _corrections(connection: Connection, view: View, quoted: Mapping[str, int]) -> tuple[list[Quote], list[Memory]]:
+    """A line for each memory that has changed since it was quoted, and the memories that took their places."""
+    known = memories.by_id(connection, view, list(quoted))
+    changed = [memory for memory in known if lines.state(memory) != quoted[memory.id] and _recallable(memory, view)]
+    corrections = []
+    for memory in changed[:MOST_MEMORIES]:
+        note = "no longer true" if memory.status == "superseded" else "corrects an earlier note"
+        text = sentences.excerpt(memory.content, set(), _CORRECTION_CHARACTERS)
+        corrections.append(lines.quote(memory, lines.line(memory, view.owner, text, note)))
+    later = memories.by_id(connection, view, [memory.superseded_by for memory in changed if memory.superseded_by])
+    return corrections, [memory for memory in later if memory.status == "active" and _recallable(memory, view)]

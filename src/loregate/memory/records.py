@@ -1,0 +1,142 @@
+"""A memory's life within one transaction: saved, said again, superseded, edited, restored, erased."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct, structs
+
+from loregate.memory import terms
+from loregate.memory.scrub import scrub
+from loregate.stamps import now
+from loregate.storage import Connection, jobs, ledger, memories, provenance
+from loregate.storage.memories import Indexed, Memory
+from loregate.storage.provenance import Source
+from loregate.storage.view import View
+
+TEXT_FIELDS = ("content", "title", "evidence", "when_to_use", "scope", "source", "key", "kind", "certainty")
+
+
+class Draft(Struct, frozen=True):
+    """A memory that is ready to be stored."""
+
+    memory: Memory
+    indexed: Indexed
+    turn: str | None = None  # the saved turn that it came from
+
+
+def cleaned(memory: Memory) -> Memory:
+    """Without secrets, and with its fingerprint."""
+    texts = {name: scrub(text).replace("\0", " ") for name in TEXT_FIELDS if (text := getattr(memory, name))}
+    return structs.replace(memory, **texts, fingerprint=terms.fingerprint(texts["content"]))
+
+
+def searchable_text(memory: Memory) -> str:
+    speaker = f"{memory.speaker}:" if memory.verbatim and memory.speaker not in (None, "user", "assistant") else None
+    title = None if memory.title and memory.title in memory.content else memory.title
+    return " ".join(filter(None, (speaker, title, memory.content, memory.when_to_use, memory.scope)))
+
+
+def indexed(memory: Memory, vector: bytes | None, embedder: str) -> Indexed:
+    return Indexed(terms.pack(searchable_text(memory)), vector, embedder if vector else "")
+
+
+def own_space(memory: Memory) -> View:
+    return View(memory.owner, memory.subject)
+
+
+def is_secondhand(memory: Memory) -> bool:
+    return memory.speaker in ("assistant", "tool")
+
+
+def save(
+    connection: Connection, draft: Draft, *, repeats: Memory | None = None, replaces: Memory | None = None
+) -> Memory:
+    """Store a draft, or add it as a source to the memory that says the same."""
+    new = draft.memory
+    if new.key and not replaces:
+        replaces = next(filter(_is_current, memories.by_key(connection, own_space(new), [new.key])), None)
+    alike = [*filter(None, [repeats]), *memories.by_fingerprint(connection, own_space(new), [new.fingerprint])]
+    if twin := next((old for old in alike if stands_for(old, new)), None):
+        stored = _restate(connection, twin, new)
+    else:
+        (stored,) = memories.insert(connection, [(new, draft.indexed)])
+    provenance.add_sources(connection, [source_of(new, stored.id, draft.turn)])
+    if replaces and replaces.id != stored.id and _may_replace(new, replaces):
+        # Turns can be extracted out of their order, and what was said last is what holds.
+        if replaces.dated <= new.dated:
+            supersede(connection, replaces, stored, new.dated)
+        else:
+            stored = supersede(connection, stored, replaces, replaces.dated)
+    return stored
+
+
+def source_of(said: Memory, memory_id: str, turn: str | None) -> Source:
+    return Source(memory_id, said.origin, said.dated, said.speaker, said.evidence, said.team_id, turn)
+
+
+def stands_for(old: Memory, new: Memory) -> bool:
+    """Whether keeping only `old` loses nothing, given that the two say the same."""
+    return (
+        _is_current(old)
+        and not old.verbatim
+        and (is_secondhand(new) or not is_secondhand(old))
+        and new.shared_with in (None, old.team_id)
+        and new.scope in (None, old.scope)
+        and new.key in (None, old.key)
+    )
+
+
+def supersede(connection: Connection, old: Memory, by: Memory, moment: int) -> Memory:
+    provenance.release(connection, old.id)
+    return revise(connection, old, status="superseded", superseded_by=by.id, ended_at=moment)
+
+
+def revise(connection: Connection, old: Memory, index: Indexed | None = None, /, **fields: Any) -> Memory:
+    new = structs.replace(old, **fields, revision=old.revision + 1, updated_at=now())
+    if (old.content, old.title) != (new.content, new.title):
+        provenance.add_versions(connection, [provenance.version_of(old)])
+    memories.update(connection, old, new, index)
+    return new
+
+
+def restore(connection: Connection, memory: Memory) -> Memory:
+    expires_at = None if memory.status == "forgotten" else memory.expires_at
+    return revise(connection, memory, status="active", superseded_by=None, ended_at=None, expires_at=expires_at)
+
+
+def erase(connection: Connection, doomed: Sequence[Memory]) -> None:
+    """Their text leaves every table, and the turns that they came from can never be saved again.
+
+    So do those turns' own words, where they are pending, waiting for extraction, quoted or kept as a transcript.
+    """
+    everywhere = View("", None, everything=True)
+    ids = [memory.id for memory in doomed]
+    turns = {source.turn for source in provenance.sources_of(connection, ids) if source.turn}
+    turns |= {memory.id for memory in doomed if memory.status == "pending"}
+    kin = memories.by_id(connection, everywhere, [*turns, *provenance.memories_from(connection, list(turns))])
+    gone = {memory.id: memory for memory in (*doomed, *(memory for memory in kin if memory.verbatim))}
+    provenance.bar(connection, list(turns))
+    jobs.delete(connection, list(turns))
+    ledger.erase(connection, list(turns.union(gone)))
+    memories.delete(connection, list(gone.values()))
+    for older in memories.superseded_by(connection, everywhere, list(gone)):
+        memories.update(connection, older, structs.replace(older, superseded_by=None))
+
+
+def _is_current(memory: Memory) -> bool:
+    return memory.status == "active" and (memory.expires_at is None or memory.expires_at > now())
+
+
+def _may_replace(new: Memory, old: Memory) -> bool:
+    same_space = (old.owner, old.subject) == (new.owner, new.subject)
+    return same_space and old.status == "active" and not old.verbatim and (is_secondhand(old) or not is_secondhand(new))
+
+
+def _restate(connection: Connection, old: Memory, new: Memory) -> Memory:
+    """The memory keeps its words and its evidence, and gains what the new statement asks for beyond it."""
+    if is_secondhand(new):
+        return old
+    lasts = None if old.expires_at is None or new.expires_at is None else max(old.expires_at, new.expires_at)
+    wanted = {"pinned": old.pinned or new.pinned, "private": old.private or new.private, "expires_at": lasts}
+    unchanged = all(getattr(old, name) == value for name, value in wanted.items())
+    return old if unchanged else revise(connection, old, **wanted)

@@ -1,0 +1,75 @@
+"""Sentences, and whether they ask or tell."""
+
+import re
+from collections.abc import Sequence
+
+from loregate.memory import terms
+
+CUT = "\n[…]\n"
+
+_BOUNDARY = re.compile(r"(?<=[.!?])\s+|(?<=[。！？؟])|\n+")
+_QUESTION = re.compile(
+    r"""[?？؟]["')\]]*$|^\W*(?:(?:and|so|but|ok|hey|please)\W+)?(?:
+        (?:what|which|who|where|when|why|how)(?:'s|’s|\s+(?:\w+\s+){0,2}?(?:is|are|was|were|do|does|did|should|can|would))
+        |(?:do|does|did|is|are|can|could|should|would)\s+(?:i|we|you|my|our|there|it|the)
+        |(?:tell|remind)\s+me\s+(?:what|which|who|where|when|why|how|about|my|our|the)
+    )\b(?!.*[.!]$)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_POLITE_REQUEST = re.compile(
+    r"\b(?:can|could|would|will) you (?:please |also )?(?:remember|note|keep in mind)(?: that\b|:| this\b|.{0,80} is )",
+    re.IGNORECASE,
+)
+
+
+def split(text: str) -> list[str]:
+    return [sentence for piece in _BOUNDARY.split(text) if (sentence := piece.strip())]
+
+
+def asks(sentence: str) -> bool:
+    """ "Could you remember that the port is 8764?" has the form of a question, but tells."""
+    return _QUESTION.search(sentence) is not None and not _POLITE_REQUEST.search(sentence)
+
+
+def only_asks(text: str) -> bool:
+    """Nothing is told beside the questions, a greeting aside."""
+    parts = split(text)
+    told = [sentence for sentence in parts if not asks(sentence)]
+    return len(told) < len(parts) and all(len(terms.words(sentence)) < 2 for sentence in told)
+
+
+def without_restatements(text: str, known: Sequence[str]) -> str:
+    """The text less each sentence that mostly repeats one of the `known` statements, or shares a number with one."""
+    statements = [found for statement in known for part in split(statement) if (found := terms.term_set(part))]
+    numbers = {
+        word for statement in known for word in terms.words(statement) if len(word) > 3 and terms.has_digit(word)
+    }
+
+    def is_new(sentence: str) -> bool:
+        said = terms.words(sentence)
+        own = set(map(terms.term, said))
+        return numbers.isdisjoint(said) and not any(
+            2 * len(own & each) >= min(len(own), len(each)) for each in statements
+        )
+
+    return " ".join(filter(is_new, split(text)))
+
+
+def clip(text: str, most: int) -> str:
+    """Its beginning and end, where it is longer than `most` characters."""
+    half = (most - len(CUT)) // 2
+    return text if len(text) <= most else text[:half] + CUT + text[-half:]
+
+
+def excerpt(text: str, wanted: set[int], most: int) -> str:
+    """At most `most` characters: the sentences with most of the `wanted` terms, in their order."""
+    if len(text) <= most:
+        return text
+    parts = split(text)
+    kept: dict[int, str] = {}
+    room = most
+    for position in sorted(range(len(parts)), key=lambda position: -len(wanted & terms.term_set(parts[position]))):
+        if len(parts[position]) + 3 <= room or not kept:
+            kept[position] = parts[position][: max(room - 3, 0)]
+            room -= len(kept[position]) + 3
+    return " ".join(kept[position] + ("" if position + 1 in kept else " …") for position in sorted(kept))

@@ -1,0 +1,207 @@
+"""The interface that every protocol implements. An *item* is one element of a request's history, as on the wire."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from loregate.errors import BadRequest, LoregateError, ProviderFailed
+from loregate.protocols import sse
+from loregate.protocols.body import Body, Json
+from loregate.protocols.neutral import Message, Part, Usage
+
+# What reading JSON of the wrong shape raises.
+MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError, RecursionError)
+
+_BACKLOG_BYTES = 16 * 1024
+
+
+class Assembler(ABC):
+    """Follows a stream and builds the reply that it would have been unstreamed.
+
+    Frames go on to the client before they are parsed, and are then parsed many at a time, which costs far less than
+    one at each wake-up. Only a run that matches `urgent` may hold an event that must not go on at once.
+    """
+
+    urgent: ClassVar[re.Pattern[bytes]]
+
+    def __init__(self) -> None:
+        self.last = b""  # the terminal frame, held back until the turn is committed
+        self._failed = False
+        self._backlog: list[bytes] = []
+        self._backlog_size = 0
+
+    def feed(self, frames: bytes) -> bytes:
+        """The part of a run of frames that the client may have now."""
+        if not self.urgent.search(frames):
+            self._backlog.append(frames)
+            self._backlog_size += len(frames)
+            if self._backlog_size > _BACKLOG_BYTES:
+                self._catch_up()
+            return frames
+        self._catch_up()
+        passed = [frame for frame in sse.split(frames) if not self.last and self._take(frame)]
+        return b"\n\n".join([*passed, b""])
+
+    @property
+    def finished(self) -> bool:
+        """The provider has ended the stream, and not with an error."""
+        return bool(self.last) and not self._failed
+
+    def reply(self) -> Json:
+        """The reply so far."""
+        with suppress(ProviderFailed):  # the stream has broken off, and this is for what came before
+            self._catch_up()
+        return self._reply()
+
+    def close(self) -> None:
+        """The provider has closed the stream."""
+        if not self.last:
+            raise ProviderFailed("The provider's stream ended before the reply was complete.")
+
+    def _catch_up(self) -> None:
+        frames, self._backlog, self._backlog_size = b"".join(self._backlog), [], 0
+        for frame in sse.split(frames):
+            self._take(frame)
+
+    def _take(self, frame: bytes) -> bool:
+        event = sse.parse(frame)
+        try:
+            return event is None or self._add(event, frame)
+        except MISSHAPEN as error:
+            raise ProviderFailed("The provider sent a stream event of an unexpected shape.") from error
+
+    def _end(self, frame: bytes, *, failed: bool = False) -> bool:
+        self.last, self._failed = frame + b"\n\n", failed
+        return False
+
+    @abstractmethod
+    def _add(self, event: Json, frame: bytes) -> bool:
+        """Take in one event, and say whether it goes on to the client now."""
+
+    @abstractmethod
+    def _reply(self) -> Json: ...
+
+    @abstractmethod
+    def error_frames(self, error: LoregateError) -> bytes:
+        """The end of this stream as a failure."""
+
+
+class Protocol(ABC):
+    name: ClassVar[str]
+    path: ClassVar[str]  # below /v1
+    history_field: ClassVar[str] = "messages"
+    text_type: ClassVar[str] = "text"
+    default_headers: ClassVar[dict[str, str]] = {}
+
+    # Requests
+
+    def items(self, body: Body) -> list[Json]:
+        items = body.typed(self.history_field, list)
+        if items is None:
+            raise BadRequest(f"{self.history_field}: this field is required.", param=self.history_field)
+        return items
+
+    def with_items(self, body: Body, items: list[Json]) -> Body:
+        return body.replace(**{self.history_field: items})
+
+    def messages(self, items: list[Json]) -> list[Message]:
+        """One message for each item."""
+        messages = []
+        for position, item in enumerate(items):
+            try:
+                messages.append(self.read(item))
+            except MISSHAPEN as error:
+                where = f"{self.history_field}[{position}]"
+                cause = f"it has no {error}" if isinstance(error, KeyError) else "a value has the wrong type"
+                raise BadRequest(f"{where}: not a valid message: {cause}.", param=where) from None
+        return messages
+
+    @abstractmethod
+    def read(self, item: Json) -> Message: ...
+
+    def append_text(self, item: Json, text: str, *, inline: bool) -> Json:
+        """A user's item with `text` at its end: within its last text, or as a block of its own."""
+        content = item["content"]
+        if isinstance(content, str):
+            if inline:
+                return item | {"content": f"{content}\n\n{text}"}
+            content = [{"type": self.text_type, "text": content}]
+        elif inline and "text" in content[-1]:
+            return item | {"content": [*content[:-1], content[-1] | {"text": f"{content[-1]['text']}\n\n{text}"}]}
+        return item | {"content": [*content, {"type": self.text_type, "text": text}]}
+
+    @abstractmethod
+    def drop_reasoning(self, history: list[Json], /, unwanted: Callable[[Json], bool]) -> list[Json]:
+        """The items less each piece of reasoning whose native form is `unwanted`."""
+
+    def subjects(self, body: Body) -> list[Any]:
+        """The body's fields that may name the end user, the best first."""
+        metadata = body.get("metadata")
+        named = metadata.get("user_id") if isinstance(metadata, dict) else None
+        # Claude Code's is a JSON text that changes with each session, and names no end user.
+        if isinstance(named, str) and named.startswith("{") and '"session_id"' in named:
+            named = None
+        return [body.get("safety_identifier"), body.get("user"), named]
+
+    def continues(self, body: Body) -> str:
+        """Names history that the provider holds, and that comes before the body's own."""
+        return ""
+
+    def with_usage(self, body: Body) -> Body:
+        """A streaming request that makes the provider report its usage."""
+        return body
+
+    @abstractmethod
+    def ask(self, system: str, user: str, schema: Json | None, max_tokens: int) -> Body:
+        """A request of the gateway's own. `max_tokens` is sent only where the protocol requires a cap."""
+
+    # Replies
+
+    @abstractmethod
+    def assembler(self, body: Body) -> Assembler:
+        """For the stream that answers `body`, as the client sent it."""
+
+    @abstractmethod
+    def reply_items(self, reply: Json) -> list[Json]:
+        """A reply as the history that follows its request."""
+
+    def reply_parts(self, reply: Json) -> list[Part]:
+        try:
+            return [part for item in self.reply_items(reply) for part in self.read(item).parts]
+        except MISSHAPEN as error:
+            raise ProviderFailed("The provider's reply is of an unexpected shape.") from error
+
+    def succeeded(self, reply: Json) -> bool:
+        return not reply.get("error")
+
+    @abstractmethod
+    def usage(self, reported: Json) -> Usage:
+        """From a reply's `usage` field."""
+
+    # Errors
+
+    def error_body(self, error: LoregateError, request_id: str) -> Json:
+        return openai_error(error)
+
+    def rejects_reasoning(self, message: bytes) -> bool:
+        """Whether a provider's 400 says that reasoning in the history does not belong where it stands."""
+        return False
+
+
+def openai_error(error: LoregateError) -> Json:
+    kinds = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+    kind = "server_error" if error.status >= 500 else kinds.get(error.status, "invalid_request_error")
+    return {"error": {"message": error.message, "type": kind, "param": error.param, "code": error.code}}
+
+
+def string(value: Any) -> str:
+    if type(value) is not str:
+        raise TypeError("expected a string")
+    return value
+
+
+def count(fields: Json | None, name: str) -> int:
+    """A token count, which compatible servers may leave out or give as null."""
+    return max(0, int(fields.get(name) or 0)) if fields else 0

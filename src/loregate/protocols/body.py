@@ -1,0 +1,80 @@
+"""A request's JSON body, decoded no deeper than its top level until something asks for a field."""
+
+import re
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from loregate.errors import BadRequest
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder().decode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+# JavaScript clients that cut a string inside an emoji send half of a surrogate pair; the group matches such a half.
+_ESCAPE = re.compile(rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w))")
+
+
+class Body:
+    """Immutable. Fields that nothing replaces are sent on as the very bytes that came in."""
+
+    __slots__ = ("_decoded", "fields")
+
+    def __init__(self, fields: Json) -> None:
+        self.fields = fields
+        self._decoded: Json = {}
+
+    @classmethod
+    def parse(cls, data: bytes) -> Self:
+        try:
+            return cls(_decode_fields(data))
+        except msgspec.ValidationError:
+            raise BadRequest("The request body must be a JSON object.", code="invalid_json") from None
+        except RecursionError:
+            raise BadRequest("The request body's JSON is nested too deeply.", code="invalid_json") from None
+        except ValueError as error:
+            if any(escape[1] for escape in _ESCAPE.finditer(data)):
+                raise BadRequest(
+                    "The request body is not valid JSON: a string holds half of a UTF-16 surrogate pair.",
+                    code="invalid_json",
+                ) from None
+            raise BadRequest(f"The request body is not valid JSON: {error}", code="invalid_json") from None
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.fields
+
+    def get(self, name: str) -> Any:
+        value = self.fields.get(name)
+        if type(value) is not msgspec.Raw:
+            return value
+        if name not in self._decoded:
+            try:
+                self._decoded[name] = _decode(value)
+            except (ValueError, RecursionError) as error:
+                raise BadRequest(f"{name}: not valid JSON: {error}", code="invalid_json", param=name) from None
+        return self._decoded[name]
+
+    def typed(self, name: str, kind: type[T]) -> T | None:
+        """The field, or None where it is absent or null."""
+        value = self.get(name)
+        if value is None or type(value) is kind:
+            return value
+        expected = {str: "a string", bool: "true or false", int: "a whole number", list: "an array", dict: "an object"}
+        raise BadRequest(f"{name}: expected {expected[kind]}.", param=name)
+
+    def has_items(self, name: str) -> bool:
+        """Whether the field is an array with something in it, without decoding a long one."""
+        value = self.fields.get(name)
+        return bool(value) and (len(self.fields[name]) > 64 or bool(self.get(name)))
+
+    def replace(self, **fields: Any) -> "Body":
+        return Body(self.fields | fields)
+
+    def without(self, *names: str) -> "Body":
+        return Body({name: value for name, value in self.fields.items() if name not in names})
+
+    def encode(self) -> bytes:
+        return encode(self.fields)

@@ -1,0 +1,46 @@
+"""OpenAI's Chat Completions."""
+
+from collections.abc import Callable
+
+from loregate.protocols.base import Assembler, Protocol, count
+from loregate.protocols.body import Body, Json
+from loregate.protocols.chat import items
+from loregate.protocols.chat.assembler import ChatAssembler
+from loregate.protocols.neutral import Message, Usage
+
+
+class Chat(Protocol):
+    name = "chat"
+    path = "/chat/completions"
+
+    def read(self, item: Json) -> Message:
+        return items.read(item)
+
+    def drop_reasoning(self, history: list[Json], /, unwanted: Callable[[Json], bool]) -> list[Json]:
+        return [items.drop_reasoning(item, unwanted) for item in history]
+
+    def with_usage(self, body: Body) -> Body:
+        return body.replace(stream_options=(body.typed("stream_options", dict) or {}) | {"include_usage": True})
+
+    def ask(self, system: str, user: str, schema: Json | None, max_tokens: int) -> Body:
+        fields: Json = {"messages": [{"role": "system", "content": system}, {"role": "user", "content": user}]}
+        if schema:
+            format_ = {"name": "answer", "strict": True, "schema": schema}
+            fields["response_format"] = {"type": "json_schema", "json_schema": format_}
+        return Body(fields)
+
+    def assembler(self, body: Body) -> Assembler:
+        return ChatAssembler(usage_wanted=bool((body.typed("stream_options", dict) or {}).get("include_usage")))
+
+    def reply_items(self, reply: Json) -> list[Json]:
+        return [{"role": "assistant"} | choice["message"] for choice in reply["choices"][:1]]
+
+    def usage(self, reported: Json) -> Usage:
+        details = reported.get("prompt_tokens_details")
+        return Usage(
+            input=count(reported, "prompt_tokens"),
+            output=count(reported, "completion_tokens"),
+            cache_read=count(details, "cached_tokens"),
+            cache_write=count(details, "cache_write_tokens"),
+            reasoning=count(reported.get("completion_tokens_details"), "reasoning_tokens"),
+        )

@@ -1,0 +1,62 @@
+"""Chat messages to and from the middle form."""
+
+from collections.abc import Callable
+from typing import Any
+
+from loregate.protocols.base import string
+from loregate.protocols.body import Json
+from loregate.protocols.neutral import Media, Message, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
+
+# Chat has no standard field for thinking: these are DeepSeek's and vLLM's, Ollama's, and OpenRouter's.
+REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+
+
+def read(item: Json) -> Message:
+    role = item["role"]
+    parts = _read_content(item.get("content"))
+    if role in ("system", "developer"):
+        return Message("system", parts)
+    if role in ("tool", "function"):
+        return Message("user", [ToolResult(string(item.get("tool_call_id") or item.get("name") or ""), parts)])
+    if role != "assistant":
+        return Message("user", parts)
+    if reasoning := _reasoning(item):
+        parts.insert(0, Reasoning(reasoning))
+    if item.get("refusal"):
+        parts.append(Text(string(item["refusal"])))
+    parts += map(_read_call, item.get("tool_calls") or ())
+    return Message("assistant", parts)
+
+
+def drop_reasoning(item: Json, unwanted: Callable[[Json], bool]) -> Json:
+    reasoning = _reasoning(item)
+    return {k: v for k, v in item.items() if k not in reasoning} if reasoning and unwanted(reasoning) else item
+
+
+def _reasoning(item: Json) -> Json:
+    return {field: item[field] for field in REASONING_FIELDS if item.get(field)}
+
+
+def _read_content(content: Any) -> list[Part]:
+    if isinstance(content, str):
+        return [Text(content)] if content else []
+    return [_read_part(part) for part in content or ()]
+
+
+def _read_part(part: Json) -> Part:
+    match part.get("type"):
+        case "text" | "refusal" as kind:
+            return Text(string(part[kind]))
+        case "image_url":
+            image = part["image_url"]
+            return Media("image", image if isinstance(image, str) else string(image["url"]))
+        case "file" if part["file"].get("file_data"):
+            return Media("file", string(part["file"]["file_data"]), part["file"].get("filename"))
+    return Opaque(part)
+
+
+def _read_call(call: Json) -> Part:
+    if custom := call.get("custom"):
+        return ToolCall(string(call.get("id") or ""), string(custom["name"]), string(custom.get("input") or ""))
+    function = call["function"]
+    return ToolCall(string(call.get("id") or ""), string(function["name"]), string(function.get("arguments") or ""))

@@ -1,0 +1,52 @@
+"""Anthropic's Messages."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from loregate.errors import LoregateError
+from loregate.protocols.base import Assembler, Protocol, count
+from loregate.protocols.body import Body, Json
+from loregate.protocols.messages import items
+from loregate.protocols.messages.assembler import MessagesAssembler, error_event
+from loregate.protocols.neutral import Message, Usage
+
+
+class Messages(Protocol):
+    name = "messages"
+    path = "/messages"
+    default_headers: ClassVar = {"anthropic-version": "2023-06-01"}
+
+    def read(self, item: Json) -> Message:
+        return items.read(item)
+
+    def drop_reasoning(self, history: list[Json], /, unwanted: Callable[[Json], bool]) -> list[Json]:
+        return [kept for item in history if (kept := items.drop_reasoning(item, unwanted))]
+
+    def ask(self, system: str, user: str, schema: Json | None, max_tokens: int) -> Body:
+        fields: Json = {"system": system, "messages": [{"role": "user", "content": user}], "max_tokens": max_tokens}
+        if schema:
+            fields["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        return Body(fields)
+
+    def assembler(self, body: Body) -> Assembler:
+        return MessagesAssembler()
+
+    def reply_items(self, reply: Json) -> list[Json]:
+        return [{"role": "assistant", "content": reply["content"]}]
+
+    def usage(self, reported: Json) -> Usage:
+        read, written = count(reported, "cache_read_input_tokens"), count(reported, "cache_creation_input_tokens")
+        return Usage(
+            input=count(reported, "input_tokens") + read + written,
+            output=count(reported, "output_tokens"),
+            cache_read=read,
+            cache_write=written,
+            cache_write_1h=count(reported.get("cache_creation"), "ephemeral_1h_input_tokens"),
+            reasoning=count(reported.get("output_tokens_details"), "thinking_tokens"),
+        )
+
+    def error_body(self, error: LoregateError, request_id: str) -> Json:
+        return error_event(error) | {"request_id": request_id}
+
+    def rejects_reasoning(self, message: bytes) -> bool:
+        return b"thinking" in message and (b"signature" in message or b"different conversation" in message)

@@ -1,0 +1,71 @@
+"""The middle form: what a conversation says, whichever protocol says it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from loregate.protocols.body import Json
+
+
+class Text(Struct, frozen=True):
+    text: str
+
+
+class Media(Struct, frozen=True):
+    kind: Literal["image", "file"]
+    url: str  # a data: URL for inline bytes
+    name: str | None = None
+
+
+class ToolCall(Struct, frozen=True):
+    id: str
+    name: str
+    arguments: str
+
+
+class ToolResult(Struct, frozen=True):
+    call_id: str
+    parts: "list[Part]"
+    is_error: bool = False
+
+
+class Reasoning(Struct, frozen=True):
+    """A model's thinking. Only its own provider can read `native`."""
+
+    native: Json
+
+
+class Opaque(Struct, frozen=True):
+    """Content that only its own protocol has a meaning for."""
+
+    native: Json
+
+
+Part = Text | Media | ToolCall | ToolResult | Reasoning | Opaque
+Role = Literal["system", "user", "assistant"]
+
+
+class Message(Struct, frozen=True):
+    """Tool results are the user's side of a conversation."""
+
+    role: Role
+    parts: list[Part]
+
+
+class Usage(Struct, frozen=True):
+    """`input` includes the cached tokens and `output` the reasoning ones."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0  # part of `cache_write`
+    reasoning: int = 0
+
+
+def text_of(parts: list[Part]) -> str:
+    return "\n".join(part.text for part in parts if isinstance(part, Text))
+
+
+def estimate_tokens(characters: int) -> int:
+    return (characters + 3) // 4

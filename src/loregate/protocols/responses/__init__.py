@@ -1,0 +1,59 @@
+"""OpenAI's Responses."""
+
+from collections.abc import Callable
+
+from loregate.protocols.base import Assembler, Protocol, count
+from loregate.protocols.body import Body, Json
+from loregate.protocols.neutral import Message, Usage
+from loregate.protocols.responses import items
+from loregate.protocols.responses.assembler import ResponsesAssembler
+
+
+class Responses(Protocol):
+    name = "responses"
+    path = "/responses"
+    history_field = "input"
+    text_type = "input_text"
+
+    def items(self, body: Body) -> list[Json]:
+        given = body.get("input")
+        if given is None:
+            return []
+        return [{"role": "user", "content": given}] if isinstance(given, str) else super().items(body)
+
+    def read(self, item: Json) -> Message:
+        return items.read(item)
+
+    def drop_reasoning(self, history: list[Json], /, unwanted: Callable[[Json], bool]) -> list[Json]:
+        return items.drop_reasoning(history, unwanted)
+
+    def continues(self, body: Body) -> str:
+        return str(body.get("previous_response_id") or body.get("conversation") or "")
+
+    def ask(self, system: str, user: str, schema: Json | None, max_tokens: int) -> Body:
+        fields: Json = {"instructions": system, "input": [{"role": "user", "content": user}], "store": False}
+        if schema:
+            fields["text"] = {"format": {"type": "json_schema", "name": "answer", "strict": True, "schema": schema}}
+        return Body(fields)
+
+    def assembler(self, body: Body) -> Assembler:
+        return ResponsesAssembler()
+
+    def reply_items(self, reply: Json) -> list[Json]:
+        return list(reply["output"])
+
+    def succeeded(self, reply: Json) -> bool:
+        return reply.get("status") not in ("failed", "cancelled") and super().succeeded(reply)
+
+    def usage(self, reported: Json) -> Usage:
+        details = reported.get("input_tokens_details")
+        return Usage(
+            input=count(reported, "input_tokens"),
+            output=count(reported, "output_tokens"),
+            cache_read=count(details, "cached_tokens"),
+            cache_write=count(details, "cache_write_tokens"),
+            reasoning=count(reported.get("output_tokens_details"), "reasoning_tokens"),
+        )
+
+    def rejects_reasoning(self, message: bytes) -> bool:
+        return b"encrypted_content" in message or (b"reasoning" in message and b"without its required" in message)

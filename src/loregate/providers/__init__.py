@@ -1,0 +1,1 @@
+"""Model names, their targets, and one HTTP call to one target."""

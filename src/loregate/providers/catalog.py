@@ -1,0 +1,114 @@
+"""Which provider and model a name stands for."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from loregate.config import GATEWAY_KEY_PREFIX, Config, ProviderConfig
+from loregate.errors import NotFound, StartupError
+from loregate.logs import log
+
+# Offered where their key is set. Each takes the bare names that match its pattern.
+_WELL_KNOWN = {
+    "openai": (
+        ProviderConfig(
+            base_url="https://api.openai.com/v1", protocols=["responses", "chat"], api_key_env="OPENAI_API_KEY"
+        ),
+        re.compile(r"gpt-|chatgpt-|codex-|o\d|text-embedding-|ft:"),
+    ),
+    "anthropic": (
+        ProviderConfig(
+            base_url="https://api.anthropic.com/v1", protocols=["messages"], api_key_env="ANTHROPIC_API_KEY"
+        ),
+        re.compile(r"claude-"),
+    ),
+}
+
+NO_PROVIDER_ADVICE = (
+    "No provider is configured. Set OPENAI_API_KEY or ANTHROPIC_API_KEY, pass --upstream URL for an "
+    "OpenAI-compatible server, or add a [providers.NAME] section to a file given with --config."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Provider:
+    name: str
+    config: ProviderConfig
+    api_key: str | None = field(repr=False)
+
+    def speaks(self, protocol: str) -> bool:
+        return self.config.protocols is None or protocol in self.config.protocols
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    provider: Provider
+    model: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider.name}/{self.model}"
+
+
+class Catalog:
+    def __init__(self, config: Config, environment: Mapping[str, str]) -> None:
+        declared = dict(config.providers)
+        if config.upstream:
+            declared["upstream"] = ProviderConfig(base_url=config.upstream)
+        self.providers = {name: _provider(name, settings, environment) for name, settings in declared.items()}
+        for name, (settings, _) in _WELL_KNOWN.items():
+            key = environment.get(str(settings.api_key_env), "").strip()
+            if key.startswith(GATEWAY_KEY_PREFIX):
+                log.warning(f"{settings.api_key_env} holds a loregate key, so it is not used for {name}")
+            elif key:
+                self.providers.setdefault(name, Provider(name, settings, key))
+        # A key that happens to be in the environment must not draw bare names away from a declared provider.
+        candidates = ["upstream"] if config.upstream else list(declared or self.providers)
+        self._default = self.providers[candidates[0]] if len(candidates) == 1 else None
+        self.aliases = {
+            alias: tuple(self._required(f"models.{alias}.targets", name) for name in model.targets)
+            for alias, model in config.models.items()
+        }
+        if (extraction_model := config.memory.extraction_model) and extraction_model not in self.aliases:
+            self._required("memory.extraction_model", extraction_model)
+
+    def resolve(self, model: str) -> tuple[Target, ...]:
+        """The targets of a name in a request, first choice first."""
+        if targets := self.aliases.get(model):
+            return targets
+        if target := self._target(model):
+            return (target,)
+        advice = f"Name it as PROVIDER/MODEL, with one of: {', '.join(self.providers)}."
+        raise NotFound(
+            f'Unknown model "{model[:200]}". {advice if self.providers else NO_PROVIDER_ADVICE}',
+            code="model_not_found",
+            param="model",
+        )
+
+    def names(self, model: str) -> bool:
+        """Whether the name is an alias, or says which provider it is of."""
+        return model in self.aliases or model.partition("/")[0] in self.providers
+
+    def _required(self, setting: str, model: str) -> Target:
+        if target := self._target(model):
+            return target
+        known = ", ".join(self.providers) or "none"
+        raise StartupError(f'{setting}: "{model}" names no configured provider (configured: {known})')
+
+    def _target(self, model: str) -> Target | None:
+        prefix, _, rest = model.partition("/")
+        if rest and prefix in self.providers:
+            return Target(self.providers[prefix], rest)
+        if self._default and model:
+            return Target(self._default, model)
+        for name, (_, pattern) in _WELL_KNOWN.items():
+            if name in self.providers and pattern.match(model):
+                return Target(self.providers[name], model)
+        return None
+
+
+def _provider(name: str, settings: ProviderConfig, environment: Mapping[str, str]) -> Provider:
+    key = environment.get(settings.api_key_env or "", "").strip()
+    if settings.api_key_env and not key:
+        raise StartupError(f"providers.{name}.api_key_env: the variable {settings.api_key_env} is not set")
+    return Provider(name, settings, key or None)

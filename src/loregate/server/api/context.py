@@ -1,0 +1,52 @@
+"""What a route can ask for: the services, and the caller's key."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request, Security
+from fastapi.security import HTTPBearer
+
+from loregate.access.directory import Directory, require_admin
+from loregate.access.keyring import Keyring
+from loregate.config import Config
+from loregate.gateway.rounds import Rounds
+from loregate.memory.embedder import Embedder
+from loregate.memory.entries import Entries
+from loregate.providers.listing import ModelListing
+from loregate.server.asgi import presented_key
+from loregate.storage.accounts import Key
+
+
+@dataclass(frozen=True)
+class Services:
+    config: Config
+    keyring: Keyring
+    directory: Directory
+    entries: Entries
+    embedder: Embedder
+    listing: ModelListing
+    rounds: Rounds
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+class _Caller(HTTPBearer):
+    """A security scheme, so that the OpenAPI document shows which routes need a key."""
+
+    async def __call__(self, request: Request) -> Key:  # type: ignore[override]
+        return await (await _services(request)).keyring.authenticate(presented_key(request.headers))
+
+
+Using = Annotated[Services, Depends(_services)]
+Caller = Annotated[Key, Security(_Caller(scheme_name="key"))]
+
+
+async def _admin(key: Caller) -> Key:
+    require_admin(key)
+    return key
+
+
+Admin = Annotated[Key, Depends(_admin)]

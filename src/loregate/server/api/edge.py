@@ -1,0 +1,79 @@
+"""Around every API route: a request id, a bounded body, and one envelope for errors."""
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from loregate.config import describe
+from loregate.errors import BadRequest, LoregateError, Unprocessable
+from loregate.protocols.base import openai_error
+from loregate.server.asgi import App, ClientLeft, Message, Receive, Send, headers_of, read_body
+from loregate.stamps import new_id
+
+# The APIs take small documents, and read them before they know the caller.
+MOST_BYTES = 1024 * 1024
+# These check the key first, and then read their bodies as a stream.
+_STREAMING_PATHS = ("/memory/v2/import",)
+
+
+def install(api: FastAPI, most_bytes: int) -> None:
+    api.add_middleware(_Edge, most_bytes=min(most_bytes, MOST_BYTES))
+    for kind in (LoregateError, RequestValidationError, HTTPException, Exception):
+        api.add_exception_handler(kind, _handle)
+
+
+class _Edge:
+    def __init__(self, app: App, most_bytes: int) -> None:
+        self._app = app
+        self._most_bytes = most_bytes
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        unread: list[Message] = []
+
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (b"x-request-id", new_id("req").encode()), *_SAFE_HEADERS]
+            await send(message)
+
+        try:
+            if scope["path"] not in _STREAMING_PATHS:
+                body = await read_body(headers_of(scope), receive, self._most_bytes)
+                unread.append({"type": "http.request", "body": body})
+        except LoregateError as error:
+            await _response(error)(scope, receive, send_with_headers)
+        except ClientLeft:
+            pass
+        else:
+            await self._app(scope, receive_again, send_with_headers)
+
+
+_SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+
+
+async def _handle(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        return _response(_invalid(error))
+    if isinstance(error, HTTPException):
+        unreadable = "The request body is not valid JSON, or is nested too deeply."
+        known = LoregateError(unreadable if error.status_code == 400 else error.detail, code="invalid_request")
+        known.status, known.headers = error.status_code, dict(error.headers or {})
+        return _response(known)
+    return _response(error if isinstance(error, LoregateError) else LoregateError("The gateway failed: see its log."))
+
+
+def _invalid(error: RequestValidationError) -> LoregateError:
+    first = error.errors()[0]
+    if first["type"] == "json_invalid":
+        return BadRequest(f"The request body is not valid JSON: {first['ctx']['error']}", code="invalid_json")
+    if isinstance(error.body, bytes):
+        return Unprocessable("Send the body as JSON, with the header `Content-Type: application/json`.")
+    problems = [problem | {"loc": problem["loc"][1:] or problem["loc"]} for problem in error.errors()[:10]]
+    return Unprocessable("; ".join(map(describe, problems)).encode(errors="replace").decode())
+
+
+def _response(error: LoregateError) -> JSONResponse:
+    return JSONResponse(openai_error(error), error.status, error.headers)

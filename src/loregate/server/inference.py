@@ -1,0 +1,100 @@
+"""The inference routes, as a plain ASGI application: a framework's routing would double the relay's cost."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from functools import lru_cache, partial
+
+from loregate.access.keyring import Keyring
+from loregate.errors import BadRequest, LoopDetected, LoregateError, MethodNotAllowed
+from loregate.gateway.exchange import Outlet, Request
+from loregate.gateway.pipeline import Pipeline
+from loregate.gateway.round import ProviderRefused, Purpose
+from loregate.logs import log
+from loregate.protocols import PROTOCOLS
+from loregate.protocols.base import Protocol
+from loregate.protocols.body import Body, encode
+from loregate.server.asgi import App, ClientLeft, Message, Receive, Send, headers_of, presented_key, read_body
+from loregate.server.outlet import AsgiOutlet
+from loregate.stamps import new_id
+
+Handler = Callable[[Request, Outlet], Awaitable[None]]
+
+# Only these go upstream. Any other may hold a credential, or belongs to the gateway's own account or connection.
+_FORWARDED_HEADER = re.compile(
+    r"anthropic-(?!api-key|workspace)|openai-beta$|x-(?:codex|openai|claude-code|stainless)-|user-agent$|x-app$"
+    r"|originator$|(?:x-)?session-id$|thread-id$|x-session-affinity$|http-referer$|x-title$|trace(?:parent|state)$|via$"
+)
+
+
+class Inference:
+    def __init__(self, pipeline: Pipeline, keyring: Keyring, via: str, most_bytes: int, other_routes: App) -> None:
+        self._keyring = keyring
+        self._via = via
+        self._most_bytes = most_bytes
+        self._other_routes = other_routes
+        self._routes: dict[str, tuple[Protocol, Handler]] = {
+            f"/v1{protocol.path}": (protocol, pipeline.converse) for protocol in PROTOCOLS.values()
+        }
+        for protocol, purpose, path in (
+            ("messages", Purpose.COUNT_TOKENS, "/messages/count_tokens"),
+            ("chat", Purpose.EMBEDDING, "/embeddings"),
+        ):
+            self._routes[f"/v1{path}"] = (PROTOCOLS[protocol], partial(pipeline.forward, purpose=purpose, path=path))
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not (route := self._routes.get(scope["path"])):
+            return await self._other_routes(scope, receive, send)
+        (protocol, handle), request_id = route, new_id("req")
+        outlet = AsgiOutlet(send, request_id)
+        try:
+            request = await self._read(request_id, protocol, scope, receive)
+            outlet.watch(receive)
+            await handle(request, outlet)
+        except ProviderRefused as refusal:
+            await outlet.whole(refusal.status, refusal.relayed_headers, refusal.body)
+        except LoregateError as error:
+            await _refuse(outlet, protocol, error, request_id)
+        except ClientLeft:
+            pass
+        except asyncio.CancelledError:
+            if not outlet.client_left:
+                raise
+        except Exception:
+            if outlet.started:
+                raise  # the server logs it and cuts the connection, so the stream cannot pass for a whole one
+            log.exception("a request failed", request_id=request_id)
+            await _refuse(outlet, protocol, LoregateError("The gateway failed: see its log."), request_id)
+        finally:
+            outlet.stop_watching()
+        return None
+
+    async def _read(self, request_id: str, protocol: Protocol, scope: Message, receive: Receive) -> Request:
+        headers = headers_of(scope)
+        if self._via in headers.get("via", ""):
+            raise LoopDetected
+        if scope["method"] != "POST":
+            raise MethodNotAllowed(f"{scope['path']} takes POST, not {scope['method']}.")
+        secret = presented_key(headers)
+        key = await self._keyring.authenticate(secret)
+        if headers.get("content-encoding", "identity") != "identity":
+            raise BadRequest("The request body must not be compressed.")
+        body = Body.parse(await read_body(headers, receive, self._most_bytes))
+        query = scope["query_string"].decode("latin-1")
+        return Request(request_id, key, protocol, body, headers, forwarded(headers), "" if secret in query else query)
+
+
+def forwarded(headers: Mapping[str, str]) -> dict[str, str]:
+    secret = str(presented_key(headers))
+    return {name: value for name, value in headers.items() if _is_forwarded(name) and secret not in value}
+
+
+@lru_cache(maxsize=512)
+def _is_forwarded(name: str) -> bool:
+    return _FORWARDED_HEADER.match(name) is not None
+
+
+async def _refuse(outlet: Outlet, protocol: Protocol, error: LoregateError, request_id: str) -> None:
+    headers = [(name.encode(), value.encode()) for name, value in error.headers.items()]
+    body = encode(protocol.error_body(error, request_id))
+    await outlet.whole(error.status, [(b"content-type", b"application/json"), *headers], body)

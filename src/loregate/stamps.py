@@ -1,0 +1,33 @@
+"""Times and ids. A stored time is a whole number of microseconds since 1970, UTC, on every database."""
+
+import os
+import time
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def to_datetime(stamp: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=stamp)
+
+
+def from_datetime(moment: datetime) -> int:
+    """A time without a zone is taken as UTC."""
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
+def to_day(stamp: int) -> str:
+    return to_datetime(stamp).date().isoformat()
+
+
+def new_id(prefix: str) -> str:
+    """Ids sort by age, which keeps inserts at the end of a database index."""
+    return f"{prefix}_{now():013x}{os.urandom(7).hex()}"

@@ -1,0 +1,95 @@
+"""Ledger entries, and the memories that they quote."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import sqlalchemy as sa
+from msgspec import Struct, structs
+from sqlalchemy import Connection
+
+from loregate.storage import sql
+from loregate.storage.tables import ledger, ledger_quotes
+
+
+class Quote(Struct, frozen=True):
+    memory_id: str
+    state: int
+    line: str
+
+
+class Row(Struct, frozen=True):
+    history: bytes
+    reply: bytes
+    conversation: bytes
+    owner: str
+    subject: str
+    used_at: int
+    entry: bytes
+    hidden: bytes | None
+
+
+_l = ledger.c
+_HISTORIES = _l.history.in_(sa.bindparam("histories", expanding=True))
+_NEWEST = sa.select(sa.func.max(_l.id)).where(_HISTORIES).group_by(_l.history)
+_ROWS = sql.select(ledger, Row).add_columns(_l.id)
+_FIND = sa.union_all(
+    _ROWS.where(_l.id.in_(_NEWEST)),
+    _ROWS.where(_l.reply.in_(sa.bindparam("replies", expanding=True))),
+)
+_QUOTES = sql.select(ledger_quotes, Quote).add_columns(ledger_quotes.c.entry_id)
+_QUOTES = _QUOTES.where(ledger_quotes.c.entry_id.in_(sa.bindparam("ids", expanding=True)))
+_REPLACE = sa.delete(ledger).where(_l.reply == sa.bindparam("same"))
+_ADD = sa.insert(ledger).returning(_l.id)
+_ADD_QUOTES = sa.insert(ledger_quotes)
+
+
+def find(
+    connection: Connection, replies: Mapping[bytes, bytes], since: int
+) -> dict[bytes, tuple[Row, Mapping[str, Quote]]]:
+    """For each history, the entry with that reply, or else its newest; with its quotes by memory."""
+    chosen: dict[bytes, tuple[Row, int]] = {}
+    for histories in sql.chunks(list(replies)):
+        wanted = {"histories": histories, "replies": [replies[history] for history in histories]}
+        for *fields, entry_id in connection.execute(_FIND, wanted).all():
+            row = Row(*fields)
+            if row.used_at >= since and (row.history not in chosen or row.reply == replies[row.history]):
+                chosen[row.history] = (row, entry_id)
+    quotes: defaultdict[int, dict[str, Quote]] = defaultdict(dict)
+    for ids in sql.chunks([entry_id for _, entry_id in chosen.values()]):
+        for memory_id, state, line, entry_id in connection.execute(_QUOTES, {"ids": ids}).all():
+            quotes[entry_id][memory_id] = Quote(memory_id, state, line)
+    return {history: (row, quotes[entry_id]) for history, (row, entry_id) in chosen.items()}
+
+
+def add(connection: Connection, row: Row, quotes: Sequence[Quote]) -> None:
+    connection.execute(_REPLACE, {"same": row.reply})
+    entry_id = connection.scalar(_ADD, structs.asdict(row))
+    if quotes:
+        connection.execute(_ADD_QUOTES, [structs.asdict(quote) | {"entry_id": entry_id} for quote in quotes])
+
+
+def touch(connection: Connection, conversation: bytes, moment: int) -> None:
+    connection.execute(sa.update(ledger).where(_l.conversation == conversation).values(used_at=moment))
+
+
+def erase(connection: Connection, memory_ids: Sequence[str]) -> None:
+    """Hidden rounds go too, from the first that had one of the memories in view: the model may have repeated it."""
+    naming = ledger.alias("naming")
+    for chunk in sql.chunks(memory_ids):
+        named = ledger_quotes.c.memory_id.in_(chunk)
+        firsts = sa.select(naming.c.conversation, sa.func.min(naming.c.id)).group_by(naming.c.conversation)
+        for conversation, first in connection.execute(
+            firsts.where(naming.c.id.in_(sa.select(ledger_quotes.c.entry_id).where(named)))
+        ).all():
+            later = sa.update(ledger).where(_l.conversation == conversation, _l.id >= first, _l.hidden.is_not(None))
+            connection.execute(later.values(hidden=None))
+        connection.execute(sa.delete(ledger_quotes).where(named))
+
+
+def sweep(connection: Connection, before: int, most_in_a_space: int) -> None:
+    connection.execute(sa.delete(ledger).where(_l.used_at < before))
+    sizes = sa.select(_l.owner, _l.subject).group_by(_l.owner, _l.subject).having(sa.func.count() > most_in_a_space)
+    for owner, subject in connection.execute(sizes).all():
+        space = sa.select(_l.id).where(_l.owner == owner, _l.subject == subject)
+        excess = space.order_by(_l.used_at.desc(), _l.id.desc()).offset(most_in_a_space)
+        connection.execute(sa.delete(ledger).where(_l.id.in_(excess)))
