@@ -87,9 +87,9 @@ def test_the_memory_flag_does_not_override_stored_settings(own_gateway):
     [
         ({"providers": {"mock": {"base_url": "localhost:8080"}}}, "providers.mock.base_url"),
         ({"memory": {"recal_tokens": 600}}, "memory.recal_tokens"),
-        ({"models": {"fast": {"targets": ["nowhere/small"]}}}, "models.fast"),
+        ({"models": {"fast": {"targets": []}}}, "models.fast"),
     ],
-    ids=["bad value", "unknown setting", "unknown provider"],
+    ids=["bad value", "unknown setting", "alias of nothing"],
 )
 def test_a_bad_configuration_stops_start_up_and_names_the_setting(own_gateway, provider, mistake, named):
     gateway = own_gateway(config_for(provider, **mistake))

@@ -85,9 +85,10 @@ def test_boilerplate_does_not_steer_recall(provider, user):
         ("messages", CLAUDE_CODE, []),
         ("responses", codex(request_kind="compaction"), ["read"]),
         ("responses", codex(request_kind="turn", thread_source="thread_title"), []),
+        ("responses", {"x-codex-turn-metadata": "{not json"}, ["read"]),
         ("chat", {"x-opencode-session-id": "session-1"}, []),
     ],
-    ids=["compaction", "auxiliary", "tool-less", "marked compaction", "marked title", "tool-less chat"],
+    ids=["compaction", "auxiliary", "tool-less", "marked compaction", "marked title", "unreadable", "tool-less chat"],
 )
 def test_a_side_request_saves_and_recalls_nothing(provider, user, protocol, headers, tools):
     user.remember("Project Lark is deployed to Dublin")
@@ -111,7 +112,7 @@ def test_an_unmarked_title_request_saves_nothing(provider, user, protocol):
     ("protocol", "headers"),
     [
         ("messages", CLAUDE_CODE | {"x-claude-code-request-class": "main"}),
-        ("responses", {"x-codex-turn-metadata": "{not json"}),
+        ("responses", codex(request_kind="turn", thread_source="user")),
         ("chat", {"x-opencode-session-id": "session-1"}),
     ],
 )

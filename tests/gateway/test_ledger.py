@@ -186,7 +186,7 @@ def test_signed_thinking_is_kept_across_a_restart(own_gateway, provider):
     provider.chat.always(THOUGHTFUL)
     chats = [user.conversation("messages", stream) for stream in (False, True)]
     for chat in chats:
-        assert chat.say(f"{QUESTION} (streamed: {chat.stream})").recalled == 1
+        assert chat.say(QUESTION).recalled == 1
 
     gateway.restart()
     for chat in chats:

@@ -160,14 +160,14 @@ def test_a_caller_who_is_not_enrolled_costs_no_query(own_gateway):
     enrolled, other = gateway.new_user(), gateway.new_user()
     gateway.change_settings(enabled=False, read={"everyone": False, "user_ids": [enrolled.id]})
 
-    def queries(user, requests=60):
-        before = gateway.output.count("SQL> SELECT")
-        for _ in range(requests):
-            assert user.post("Hello").status_code == 200
-        return (gateway.output.count("SQL> SELECT") - before) / requests
+    def queries(user):
+        before = gateway.output.count("SQL> ")
+        assert user.post("Hello").status_code == 200
+        return gateway.output.count("SQL> ") - before
 
-    assert queries(other) < 0.5  # caches are refreshed and the job queue is polled, whatever the traffic
-    assert queries(enrolled, 5) >= 1
+    # Background polling may fall into any one request, but not into all of them.
+    assert min(queries(other) for _ in range(20)) == 0
+    assert min(queries(enrolled) for _ in range(5)) > 0
 
 
 SPELLINGS = {

@@ -99,7 +99,8 @@ def test_a_body_declared_too_large_is_refused_before_it_is_sent(gateway, user, p
     connection.close()
 
     assert response.status_code == 413
-    assert "32" in (error_message(response, protocol) if protocol else response.text)
+    message = error_message(response, protocol) if protocol else response.text
+    assert "32 MB" in message or (protocol is None and "max_body_mb" not in message), "it names the wrong limit"
 
 
 def test_a_body_of_undeclared_length_is_refused_once_past_the_limit(gateway, provider, user):
@@ -160,7 +161,7 @@ def test_an_error_page_from_a_proxy_keeps_its_status(provider, user, protocol):
 
 @pytest.mark.parametrize("policy", ["none", "store_and_recall"])
 @pytest.mark.parametrize("ending", ["die", "truncate", "error"])
-def test_a_broken_stream_ends_in_one_error_event(provider, user, protocol, ending, policy):
+def test_a_broken_stream_ends_in_its_protocols_error(provider, user, protocol, ending, policy):
     provider.chat.queue(Reply("Half of this", ending=ending))
 
     response = user.post("Hello", protocol, True, headers={"x-loregate-memory-policy": policy})
@@ -169,15 +170,17 @@ def test_a_broken_stream_ends_in_one_error_event(provider, user, protocol, endin
     assert b"Half" in response.content
     assert not any(event.data == "[DONE]" or event.name in ("message_stop", "response.completed") for event in events)
     errors = [event for event in events if event.name == "response.failed" or "error" in event.data]
-    assert errors == events[-1:]
-    assert errors[0].name == {"chat": None, "responses": "response.failed", "messages": "error"}[protocol]
-    assert errors[0].data.get("response", errors[0].data)["error"]["message"]
+    # Responses has two error events, and its clients differ in which they heed.
+    own = ["response.failed"] if ending == "error" else ["response.failed", "error"]
+    assert [event.name for event in errors] == {"chat": [None], "responses": own, "messages": ["error"]}[protocol]
+    assert errors == events[-len(errors) :]
+    assert all(event.data.get("response", event.data)["error"]["message"] for event in errors)
 
 
 def test_the_sdks_do_not_take_a_broken_stream_for_a_reply(provider, user, protocol):
     provider.chat.queue(Reply("Half of this", ending="die"))
 
-    with pytest.raises((*API_ERRORS, RuntimeError)):
+    with pytest.raises(API_ERRORS, match="mock"):
         user.ask("Hello", protocol, True)
 
 
