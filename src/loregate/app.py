@@ -43,7 +43,8 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
         rounds = Rounds(catalog, client, keyring.installation.id)
 
         model = config.memory.embedding_model
-        embedder = Embedder(model, ProviderBackend(rounds, model) if catalog.names(model) else LocalBackend(model))
+        remote = model in catalog.aliases or catalog.names_provider(model)
+        embedder = Embedder(model, ProviderBackend(rounds, model) if remote else LocalBackend(model))
         core = stack.enter_context(closing(Core(config.memory, database, embedder)))
         memory = MemoryService(core)
         extractor = Extractor(config.memory, database, memory, rounds)

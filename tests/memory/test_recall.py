@@ -20,7 +20,7 @@ def test_facts_go_dated_at_the_end_of_the_newest_user_turn(provider, user, proto
 
     seen = provider.chat.last
     assert (seen.system, seen.user_texts[0]) == ("Be brief.", "Hello")
-    assert seen.newest_user_text.split() == [*QUESTION.split(), *seen.memory_block.split()]
+    assert seen.newest_user_text.split() == [*QUESTION.split(), *seen.memory_block.split(), "Please", "answer."]
     assert STORED in seen.memory_block
     assert re.search(r"\d{4}-\d\d-\d\d", seen.memory_block)
 

@@ -88,7 +88,7 @@ class Extractor:
             Purpose.EXTRACTION,
             newest.model,
             prepared.prompt.system,
-            prepared.prompt.user,
+            prepared.prompt.dialogue,
             extraction_prompt.SCHEMA,
             extraction_prompt.MAX_TOKENS,
         )

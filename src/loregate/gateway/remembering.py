@@ -79,8 +79,9 @@ class RememberedTurn(Turn):
             parts = self.request.protocol.reply_parts(reply)
         except ProviderFailed:
             parts, finished = [], False
-        steps = self._ledger_steps(parts)
-        if saves := finished and self.policy.store is State.ACTIVE and self.history.spoken is not None:
+        saves = finished and self.policy.store is State.ACTIVE and self.history.spoken is not None
+        steps = self._ledger_steps(parts, writing_anyway=saves)
+        if saves:
             steps.append(self._services.memory.capture(self.request.key, self._captured(parts)))
         if not steps:
             return
@@ -137,14 +138,14 @@ class RememberedTurn(Turn):
         due = block.SAVING_ON if self.policy.store is State.ACTIVE else told and block.SAVING_OFF
         return None if due == told else due
 
-    def _ledger_steps(self, reply: list[Part]) -> list[Callable[[Connection], None]]:
+    def _ledger_steps(self, reply: list[Part], *, writing_anyway: bool) -> list[Callable[[Connection], None]]:
         history, moment = self.history, now()
         newest = history.hashes[history.newest]
         steps: list[Callable[[Connection], None]] = []
         if any(row.used_at < moment - HOUR for row, _ in self._found.values()):
             steps.append(partial(ledger.touch, conversation=history.conversation, moment=moment))
-        # Even an empty entry is needed where another with the same history would be restored in its place.
-        if self._restored.entry or newest in self._found:
+        # An empty entry keeps that of another branch, with the same history, from being restored in its place.
+        if self._restored.entry or newest in self._found or writing_anyway:
             row = ledger.Row(
                 history=newest,
                 reply=reply_hash(newest, reply),

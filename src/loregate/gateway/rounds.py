@@ -1,5 +1,6 @@
 """The one way to a model. Whoever asks, a call passes through `Rounds.open`."""
 
+from collections.abc import Sequence
 from contextlib import closing
 
 from loregate.errors import BadRequest, ProviderFailed
@@ -52,20 +53,20 @@ class Rounds:
         purpose: Purpose,
         model: str,
         system: str,
-        user: str,
+        dialogue: Sequence[str],
         schema: Json | None,
         max_tokens: int,
     ) -> str:
         """A question of the gateway's own, and the text of the answer."""
         protocol = PROTOCOLS[(self._catalog.resolve(model)[0].provider.config.protocols or ["chat"])[0]]
-        body = protocol.ask(system, user, schema, max_tokens)
+        body = protocol.ask(system, dialogue, schema, max_tokens)
         # A provider that is itself a loregate must not take this for a user's words.
         headers = {"x-loregate-purpose": purpose.value, "x-loregate-memory-policy": "none"}
         try:
             round_ = await self.open(Call(request_id, key, purpose, protocol, model, lambda _: body, headers=headers))
         except ProviderRefused as refusal:
             if schema and refusal.status in (400, 422):  # not every model takes an output schema
-                return await self.ask(request_id, key, purpose, model, system, user, None, max_tokens)
+                return await self.ask(request_id, key, purpose, model, system, dialogue, None, max_tokens)
             raise
         with closing(round_):
             await round_.read()

@@ -1,5 +1,7 @@
 """A finished turn becomes a durable job and, until that has run, a pending memory."""
 
+import re
+
 from msgspec import Struct
 
 from loregate.access.visibility import Grants, Use
@@ -14,6 +16,11 @@ USER_CHARACTERS = 8000
 REPLY_CHARACTERS = 3000
 PENDING_FOR = HOUR
 RECEIPT_FOR = 7 * DAY
+
+_DICTATION = re.compile(r"(?i)(?:please )?(?:remember|note|keep in mind)\b[^?]*$")
+_SELF_TALK = re.compile(
+    r"(?i)\bI(?:['’]m| am) (?:sorry|an?|unable)\b|\bI (?:apologi[sz]e|can['’]?t|cannot|don['’]t have)\b"
+)
 
 
 class Turn(Struct, frozen=True):
@@ -45,10 +52,8 @@ def capture(connection: Connection, grants: Grants, turn: Turn, delay: int, embe
         return
     said = storable(turn.user_text, USER_CHARACTERS)
     # A reply may repeat anything that came before it, so it is a source only if all of that was.
-    reply = ""
-    if len(provenance.received(connection, turn.earlier)) == len(turn.earlier):
-        told = [sentence for sentence in sentences.split(said) if not sentences.asks(sentence)]
-        reply = sentences.without_restatements(storable(turn.reply_text, REPLY_CHARACTERS), [*turn.recalled, *told])
+    all_saved = len(provenance.received(connection, turn.earlier)) == len(turn.earlier)
+    reply = _news(storable(turn.reply_text, REPLY_CHARACTERS), said, turn.recalled) if all_saved else ""
     subject = grants.view(Use.SAVE, turn.subject).subject or ""
     job = Job(
         turn.id, key.owner, subject, key.id, turn.conversation, turn.request_id, turn.model, moment, said, reply,
@@ -75,3 +80,13 @@ def capture(connection: Connection, grants: Grants, turn: Turn, delay: int, embe
             fingerprint=terms.fingerprint(said),
         )
         memories.insert(connection, [(pending, records.indexed(pending, turn.vector, embedder))])
+
+
+def _news(reply: str, said: str, recalled: list[str]) -> str:
+    """What a reply adds: not an acknowledgement, an apology, or something that the model was told."""
+    parts = sentences.split(said)
+    if all(_DICTATION.match(sentence) for sentence in parts):
+        return ""
+    told = [sentence for sentence in parts if not sentences.asks(sentence)]
+    own = "\n".join(sentence for sentence in sentences.split(reply) if not _SELF_TALK.search(sentence))
+    return sentences.without_restatements(own, [*recalled, *told])

@@ -110,6 +110,8 @@ def _verify(extraction: Extraction, fact: Fact) -> Proposal | None:
             content = f'The assistant said: "{around[:_MOST_CONTENT_CHARACTERS]}"'
         if not sentences.without_restatements(quote, [memory.content for memory in extraction.known]):
             return None
+    if quotes.is_bare(around):
+        return None
     if sentences.only_asks(around) and not quotes.tells_within_a_question(quote):
         return None
     if not quotes.supports(" ".join(text for _, _, text in sources), content):

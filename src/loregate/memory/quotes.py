@@ -59,3 +59,8 @@ def tells_within_a_question(quote: str) -> bool:
 def names(text: str) -> set[int]:
     """The terms of the capitalised words that do not open the text."""
     return terms.term_set(" ".join(word for word in text.split()[1:] if word[0].isupper())) - terms.term_set("user")
+
+
+def is_bare(sentence: str) -> bool:
+    """One plain word, such as "ping", states nothing."""
+    return re.fullmatch(r"\W*[a-zA-Z]*\W*", sentence) is not None

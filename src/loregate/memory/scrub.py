@@ -22,9 +22,10 @@ _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}+:)(?!\d{1,5}[/?#])\S{1,256}(?=@
 _WEBHOOK = re.compile(r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[\w/-]+")
 _AUTHORIZATION = re.compile(r"(\b(?:Bearer|Basic) )(?=[a-zA-Z+/._~-]{0,200}[\d=])[\w+/=.~-]{12,}")
 _LABELLED = re.compile(
-    r"""(?:(?P<password>pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|pw|pin(?:\ code)?)|密码|contraseña|passwort)
+    r"""(?:(?P<password>pass(?:word|wd|phrase|code)|密码|contraseña|passwort
+            |(?<![a-z])(?:pwd|pw|pin(?:\ code|(?=:|\ is|\ for))))
         |secret(?:[ _-]?(?:access[ _-]?)?key)?|token|(?:api|access|private|account|licen[cs]e)[ _-]?key)
-    (?:\ (?:for|of|to|on|in)(?:\ [\w.'@-]{1,40}){1,5}?)?
+    (?:\ (?:for|of|to|on|in)(?:\ [\w.'@-]{1,40}){1,5}?(?=\ (?:is|was|to)\b|\ ?[:=]))?
     (?P<joint>["']?[ ]{0,4}(?:=>|:=|[:=：是])\s{0,4}|\ (?:is|was|to)(?:\ now)?:?\ |\ )
     (?=(?P<value>"[^"\n]{1,200}"|'[^'\n]{1,200}'|`[^`\n]{1,200}`|[^\s,;，。]{1,4000}))""",
     re.IGNORECASE | re.VERBOSE,

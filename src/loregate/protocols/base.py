@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -154,7 +154,7 @@ class Protocol(ABC):
         return body
 
     @abstractmethod
-    def ask(self, system: str, user: str, schema: Json | None, max_tokens: int) -> Body:
+    def ask(self, system: str, dialogue: Sequence[str], schema: Json | None, max_tokens: int) -> Body:
         """A request of the gateway's own. `max_tokens` is sent only where the protocol requires a cap."""
 
     # Replies
@@ -205,3 +205,7 @@ def string(value: Any) -> str:
 def count(fields: Json | None, name: str) -> int:
     """A token count, which compatible servers may leave out or give as null."""
     return max(0, int(fields.get(name) or 0)) if fields else 0
+
+
+def alternating(dialogue: Sequence[str]) -> list[Json]:
+    return [{"role": "assistant" if turn % 2 else "user", "content": text} for turn, text in enumerate(dialogue)]

@@ -85,12 +85,12 @@ class Catalog:
             param="model",
         )
 
-    def names(self, model: str) -> bool:
-        """Whether the name is an alias, or says which provider it is of."""
-        return model in self.aliases or model.partition("/")[0] in self.providers
+    def names_provider(self, model: str) -> bool:
+        return model.partition("/")[0] in self.providers
 
     def _required(self, setting: str, model: str) -> Target:
-        if target := self._target(model):
+        # Unlike in a request, a mistyped provider is not taken for part of a bare name.
+        if (target := self._target(model)) and ("/" not in model or self.names_provider(model)):
             return target
         known = ", ".join(self.providers) or "none"
         raise StartupError(f'{setting}: "{model}" names no configured provider (configured: {known})')

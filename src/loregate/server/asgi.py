@@ -39,4 +39,4 @@ async def read_body(headers: Mapping[str, str], receive: Receive, most: int) -> 
         received += len(pieces[-1])
         if not message.get("more_body") and received <= most:
             return b"".join(pieces)
-    raise TooLarge(f"The request body is larger than the limit of {most / 1024 / 1024:g} MB (max_body_mb).")
+    raise TooLarge(f"The request body is larger than the limit of {most / 1024 / 1024:g} MB for this route.")

@@ -1,8 +1,8 @@
 """OpenAI's Chat Completions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from loregate.protocols.base import Assembler, Protocol, count
+from loregate.protocols.base import Assembler, Protocol, alternating, count
 from loregate.protocols.body import Body, Json
 from loregate.protocols.chat import items
 from loregate.protocols.chat.assembler import ChatAssembler
@@ -22,8 +22,8 @@ class Chat(Protocol):
     def with_usage(self, body: Body) -> Body:
         return body.replace(stream_options=(body.typed("stream_options", dict) or {}) | {"include_usage": True})
 
-    def ask(self, system: str, user: str, schema: Json | None, max_tokens: int) -> Body:
-        fields: Json = {"messages": [{"role": "system", "content": system}, {"role": "user", "content": user}]}
+    def ask(self, system: str, dialogue: Sequence[str], schema: Json | None, max_tokens: int) -> Body:
+        fields: Json = {"messages": [{"role": "system", "content": system}, *alternating(dialogue)]}
         if schema:
             format_ = {"name": "answer", "strict": True, "schema": schema}
             fields["response_format"] = {"type": "json_schema", "json_schema": format_}

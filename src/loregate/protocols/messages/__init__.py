@@ -1,10 +1,10 @@
 """Anthropic's Messages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from loregate.errors import LoregateError
-from loregate.protocols.base import Assembler, Protocol, count
+from loregate.protocols.base import Assembler, Protocol, alternating, count
 from loregate.protocols.body import Body, Json
 from loregate.protocols.messages import items
 from loregate.protocols.messages.assembler import MessagesAssembler, error_event
@@ -22,10 +22,10 @@ class Messages(Protocol):
     def drop_reasoning(self, history: list[Json], /, unwanted: Callable[[Json], bool]) -> list[Json]:
         return [kept for item in history if (kept := items.drop_reasoning(item, unwanted))]
 
-    def ask(self, system: str, user: str, schema: Json | None, max_tokens: int) -> Body:
-        fields: Json = {"system": system, "messages": [{"role": "user", "content": user}], "max_tokens": max_tokens}
+    def ask(self, system: str, dialogue: Sequence[str], schema: Json | None, max_tokens: int) -> Body:
+        fields: Json = {"system": system, "messages": alternating(dialogue), "max_tokens": max_tokens}
         if schema:
-            fields["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+            fields["output_config"] = {"format": {"type": "json_schema", "schema": _without_bounds(schema)}}
         return Body(fields)
 
     def assembler(self, body: Body) -> Assembler:
@@ -50,3 +50,8 @@ class Messages(Protocol):
 
     def rejects_reasoning(self, message: bytes) -> bool:
         return b"thinking" in message and (b"signature" in message or b"different conversation" in message)
+
+
+def _without_bounds(schema: Json) -> Json:
+    """Anthropic's output schemas take no `maxItems`."""
+    return {k: _without_bounds(v) if isinstance(v, dict) else v for k, v in schema.items() if k != "maxItems"}

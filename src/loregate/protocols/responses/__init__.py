@@ -1,8 +1,8 @@
 """OpenAI's Responses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from loregate.protocols.base import Assembler, Protocol, count
+from loregate.protocols.base import Assembler, Protocol, alternating, count
 from loregate.protocols.body import Body, Json
 from loregate.protocols.neutral import Message, Usage
 from loregate.protocols.responses import items
@@ -30,8 +30,8 @@ class Responses(Protocol):
     def continues(self, body: Body) -> str:
         return str(body.get("previous_response_id") or body.get("conversation") or "")
 
-    def ask(self, system: str, user: str, schema: Json | None, max_tokens: int) -> Body:
-        fields: Json = {"instructions": system, "input": [{"role": "user", "content": user}], "store": False}
+    def ask(self, system: str, dialogue: Sequence[str], schema: Json | None, max_tokens: int) -> Body:
+        fields: Json = {"instructions": system, "input": alternating(dialogue), "store": False}
         if schema:
             fields["text"] = {"format": {"type": "json_schema", "name": "answer", "strict": True, "schema": schema}}
         return Body(fields)
