@@ -13,6 +13,9 @@ from benchmarks.wire import CHAT, Protocol
 
 SEED = 1
 
+# Every kind of limit is checked on each request, and none is reached.
+LIMITS = {"rpm": 10**9, "tpm": 10**12, "max_concurrent": 10**4, "budget_usd": 1e9, "budget_period": "month"}
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -28,7 +31,7 @@ class Workload:
     variants: int = 16  # different requests, sent in rotation
     concurrency: int = 8
     seconds: float = 2  # of load for one sample; CPU time is counted in 10 ms ticks, so light loads need longer
-    key_options: Mapping[str, Any] = field(default_factory=dict)  # loregate only: fields of POST /admin/keys
+    key_options: Mapping[str, Any] = field(default_factory=LIMITS.copy)  # loregate only: fields of POST /admin/keys
     headers: Mapping[str, str] = field(default_factory=dict)  # loregate only
 
     def bodies(self) -> list[bytes]:

@@ -22,6 +22,8 @@ api_key_env = "UPSTREAM_KEY"
 
 [models.{model}]
 targets = ["{name}/{model}"]
+input_price = 1.0
+output_price = 4.0
 """
 
 

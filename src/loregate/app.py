@@ -4,29 +4,36 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 
-from loregate.access.directory import Directory
+from loregate.access.administration import Administration
+from loregate.access.counters import UPKEEP_INTERVAL_S, DatabaseCounters, LocalCounters
 from loregate.access.keyring import REFRESH_INTERVAL_S, Keyring
+from loregate.access.meter import FLUSH_INTERVAL_S, Meter
 from loregate.config import Config
 from loregate.gateway import background
+from loregate.gateway.accounting import Accounting
 from loregate.gateway.embeddings import ProviderBackend
+from loregate.gateway.erasure import Erasure
 from loregate.gateway.extractor import Extractor
 from loregate.gateway.pipeline import Pipeline
 from loregate.gateway.remembering import Remembering
 from loregate.gateway.rounds import Rounds
+from loregate.hooks import Hooks
 from loregate.logs import configure
 from loregate.memory.core import Core
 from loregate.memory.embedder import Embedder, LocalBackend
 from loregate.memory.entries import Entries
+from loregate.memory.notes import Notes
 from loregate.memory.service import MemoryService
 from loregate.providers.catalog import Catalog
 from loregate.providers.client import ProviderClient
 from loregate.providers.listing import ModelListing
+from loregate.providers.prices import Prices
 from loregate.server import api
 from loregate.server.api.context import Services
 from loregate.server.asgi import App, Message, Receive, Send
 from loregate.server.inference import Inference
 from loregate.stamps import DAY, now
-from loregate.storage import ledger
+from loregate.storage import ledger, usage
 from loregate.storage.database import Database
 
 _BACKFILL_INTERVAL_S = 1
@@ -40,22 +47,34 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
         keyring = Keyring(database)
         catalog, client = Catalog(config, environment), ProviderClient()
         stack.push_async_callback(client.close)
-        rounds = Rounds(catalog, client, keyring.installation.id)
+        hooks, meter = Hooks(config.hooks), Meter(database)
+        stack.push_async_callback(meter.flush)
+        counters = (LocalCounters if config.workers == 1 else DatabaseCounters)(database, meter)
+        accounting = Accounting(
+            keyring, counters, Prices(catalog, config.models), meter, log_prompts=config.log_prompts
+        )
+        rounds = Rounds(catalog, client, accounting, hooks, keyring.installation.id)
 
         model = config.memory.embedding_model
         remote = model in catalog.aliases or catalog.names_provider(model)
         embedder = Embedder(model, ProviderBackend(rounds, model) if remote else LocalBackend(model))
-        core = stack.enter_context(closing(Core(config.memory, database, embedder)))
+        core = stack.enter_context(closing(Core(config.memory, database, embedder, hooks)))
         memory = MemoryService(core)
         extractor = Extractor(config.memory, database, memory, rounds)
         remembering = Remembering(config.memory, database, memory, keyring.installation.secret, extractor.job_added)
-        pipeline = Pipeline(rounds, keyring, remembering)
+        pipeline = Pipeline(rounds, keyring, remembering, log_prompts=config.log_prompts)
 
         async def sweep() -> None:
             await database.write(ledger.sweep, now() - config.memory.ledger_days * DAY, config.memory.ledger_entries)
+            await database.write(usage.sweep, now() - config.usage_days * DAY, now() - config.prompt_log_days * DAY)
             await memory.sweep()
 
-        work = [background.every(REFRESH_INTERVAL_S, keyring.refresh), background.every(_SWEEP_INTERVAL_S, sweep)]
+        work = [
+            background.every(REFRESH_INTERVAL_S, keyring.refresh),
+            background.every(FLUSH_INTERVAL_S, meter.flush),
+            background.every(UPKEEP_INTERVAL_S, counters.upkeep),
+            background.every(_SWEEP_INTERVAL_S, sweep),
+        ]
         if config.memory.enabled:
             work += [embedder.load(), extractor.run(), background.every(_BACKFILL_INTERVAL_S, core.backfill)]
         await stack.enter_async_context(background.running(*work))
@@ -63,7 +82,10 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
         services = Services(
             config=config,
             keyring=keyring,
-            directory=Directory(database, keyring),
+            admin=Administration(database, keyring),
+            meter=meter,
+            erasure=Erasure(database, meter),
+            notes=Notes(database),
             entries=Entries(core),
             embedder=embedder,
             listing=ModelListing(catalog, client),

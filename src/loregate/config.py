@@ -107,6 +107,10 @@ class Config(BaseSettings):
     max_body_mb: Annotated[float, Field(gt=0)] = 32
     shutdown_timeout_s: Positive = 30
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_prompts: bool = False
+    prompt_log_days: Positive = 30
+    usage_days: Positive = 400
+    hooks: list[str] = []
     providers: dict[Name, ProviderConfig] = {}
     models: dict[str, ModelConfig] = {}
     memory: MemoryConfig = MemoryConfig()

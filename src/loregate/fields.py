@@ -1,9 +1,10 @@
 """Checked types for what users send to the APIs."""
 
+import json
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from loregate.stamps import from_datetime
 
@@ -29,11 +30,17 @@ def _in_range(moment: datetime) -> datetime:
     return moment
 
 
+def _storable_json(value: JsonValue) -> JsonValue:
+    json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    return value
+
+
 def _trimmed(value: Any) -> Any:
     return value.strip() if isinstance(value, str) else value
 
 
 Text = Annotated[str, AfterValidator(_storable)]
+Json = Annotated[JsonValue, AfterValidator(_storable_json)]
 Label = Annotated[Text, Field(max_length=256)]
 Words = Annotated[Text, AfterValidator(_not_blank)]
 Subject = Annotated[Words, Field(max_length=MAX_SUBJECT_CHARACTERS)]

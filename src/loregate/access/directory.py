@@ -1,99 +1,104 @@
-"""Administration of users, keys and the memory settings."""
+"""Users, teams, members and the memory settings. Each function is a step for `Administration`."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from msgspec import structs
 
-from pydantic import StrictBool
-
-from loregate.access import keyring, settings
-from loregate.access.keyring import Keyring
-from loregate.access.settings import MemorySettings
-from loregate.errors import Conflict, Forbidden, Unprocessable
-from loregate.fields import Form, Id, Label, Moment, stamp
-from loregate.stamps import new_id, now
-from loregate.storage import Connection, accounts, installation
-from loregate.storage.accounts import Account, Key, Subjects
-from loregate.storage.database import Database
-
-T = TypeVar("T")
+from loregate.access import settings
+from loregate.access.forms import AccountChange, MemberChange, NewAccount
+from loregate.access.settings import MemorySettings, Switch
+from loregate.errors import Conflict, NotFound, Unprocessable
+from loregate.stamps import now
+from loregate.storage import Connection, accounts, audit, installation, jobs, key_values, ledger, memories
+from loregate.storage.accounts import Account, Key, Kind, Member, user_owner
 
 
-class NewAccount(Form):
-    id: Id
-    name: Label | None = None
+def get(connection: Connection, kind: Kind, id_: str) -> Account:
+    if account := accounts.get(connection, kind, id_):
+        return account
+    raise NotFound(f'There is no {kind} "{id_}".')
 
 
-class NewKey(Form):
-    user_id: Id | None = None
-    name: Label | None = None
-    expires_at: Moment | None = None
-    subjects: Subjects | None = None
-    admin: StrictBool = False
+def add(connection: Connection, by: Key, kind: Kind, form: NewAccount) -> Account:
+    account = Account(created_at=now(), **form.model_dump())
+    if not accounts.add(connection, kind, account):
+        raise Conflict(f'A {kind} with the id "{form.id}" exists already.')
+    owner = user_owner(form.id)
+    if kind == "user" and (
+        memories.some_of(connection, owner, None, 1) or key_values.page(connection, owner, "", 1, 0)[1]
+    ):
+        raise Conflict(
+            f'A deleted user "{form.id}" still has memories, which a new one would inherit. Erase them first.'
+        )
+    audit.record(connection, by, f"{kind}.create", form.id, **form.given())
+    return account
 
 
-class Directory:
-    def __init__(self, database: Database, keys: Keyring) -> None:
-        self._database = database
-        self._keyring = keys
-
-    async def add_user(self, admin: Key, form: NewAccount) -> Account:
-        def add(connection: Connection) -> Account:
-            user = Account(form.id, form.name, now())
-            if not accounts.add_user(connection, user):
-                raise Conflict(f'A user with the id "{form.id}" exists already.')
-            return user
-
-        return await self._change(admin, add)
-
-    async def add_key(self, admin: Key, form: NewKey) -> tuple[Key, str]:
-        secret = keyring.new_secret()
-        return await self._change(admin, lambda connection: issue_key(connection, form, secret)), secret
-
-    async def user_of(self, key: Key) -> Account | None:
-        return await self._database.read(accounts.get_user, key.user_id) if key.user_id else None
-
-    async def memory_settings(self, admin: Key) -> MemorySettings:
-        require_admin(admin)
-        return settings.parse((await self._database.read(installation.get)).memory_settings)
-
-    async def set_memory_settings(self, admin: Key, new: MemorySettings) -> None:
-        def store(connection: Connection) -> None:
-            for field, switch in (("user_ids", new), ("read.user_ids", new.read)):
-                if unknown := accounts.unknown_users(connection, switch.user_ids):
-                    raise Unprocessable(f'{field}: there is no user "{unknown[0]}".', param=field)
-            installation.set_memory_settings(connection, new.model_dump_json())
-
-        await self._change(admin, store)
-
-    async def _change(self, admin: Key, change: Callable[[Connection], T]) -> T:
-        def run(connection: Connection) -> T:
-            installation.raise_generation(connection)
-            require_admin(keyring.usable(accounts.get_key(connection, admin.id)))
-            return change(connection)
-
-        result = await self._database.write(run)
-        await self._keyring.refresh()
-        return result
+def update(connection: Connection, by: Key, kind: Kind, id_: str, form: AccountChange) -> Account:
+    accounts.update(connection, kind, get(connection, kind, id_).id, form.given())
+    audit.record(connection, by, f"{kind}.update", id_, **form.given())
+    return get(connection, kind, id_)
 
 
-def require_admin(key: Key) -> None:
-    if not key.admin:
-        raise Forbidden("This needs an admin key.")
+def delete(connection: Connection, by: Key, kind: Kind, id_: str) -> None:
+    """Memories stay with their owners: erasing is a step of its own."""
+    accounts.delete(connection, kind, get(connection, kind, id_).id, now())
+    if kind == "team":
+        memories.unshare(connection, id_)
+    else:
+        jobs.delete_all(connection, user_owner(id_), None)
+        ledger.delete_all(connection, user_owner(id_), None)
+        old = memory_settings(connection)
+        if id_ in (*old.user_ids, *old.read.user_ids):
+            new = old.model_dump() | _without(old, id_) | {"read": _without(old.read, id_)}
+            set_memory_settings(connection, by, MemorySettings(**new))
+    audit.record(connection, by, f"{kind}.delete", id_)
 
 
-def issue_key(connection: Connection, form: NewKey, secret: str, key_id: str | None = None) -> Key:
-    if form.user_id and not accounts.get_user(connection, form.user_id):
-        raise Unprocessable(f'user_id: there is no user "{form.user_id}".', param="user_id")
-    key = Key(
-        id=key_id or new_id("key"),
-        hint=keyring.hint(secret),
-        user_id=form.user_id,
-        team_id=None,
-        name=form.name,
-        admin=form.admin,
-        subjects=form.subjects or ("optional" if form.user_id else "required"),
-        created_at=now(),
-        expires_at=stamp(form.expires_at),
+def members(connection: Connection, team_id: str) -> list[Member]:
+    return accounts.members_of(connection, get(connection, "team", team_id).id)
+
+
+def find_member(connection: Connection, team_id: str, user_id: str) -> Member | None:
+    return next((each for each in accounts.memberships(connection, user_id) if each.team_id == team_id), None)
+
+
+def get_member(connection: Connection, team_id: str, user_id: str) -> Member:
+    if member := find_member(connection, team_id, user_id):
+        return member
+    raise NotFound(f'"{user_id}" is no member of a team "{team_id}".')
+
+
+def set_member(connection: Connection, by: Key, team_id: str, user_id: str, form: MemberChange) -> Member:
+    """The form replaces what was there, so a permission that it does not name is taken away."""
+    member = Member(
+        get(connection, "user", user_id).id, get(connection, "team", team_id).id, form.role, form.read_memory
     )
-    accounts.add_key(connection, key, keyring.digest(secret))
-    return key
+    accounts.set_member(connection, member)
+    audit.record(connection, by, "member.set", f"{team_id}/{user_id}", **structs.asdict(member))
+    return member
+
+
+def delete_member(connection: Connection, by: Key, team_id: str, user_id: str) -> None:
+    accounts.delete_member(connection, get_member(connection, team_id, user_id))
+    audit.record(connection, by, "member.delete", f"{team_id}/{user_id}")
+
+
+def memory_settings(connection: Connection) -> MemorySettings:
+    return settings.parse(installation.get(connection).memory_settings)
+
+
+def set_memory_settings(connection: Connection, by: Key, new: MemorySettings) -> MemorySettings:
+    for field, switch in (("user_ids", new), ("read.user_ids", new.read)):
+        if unknown := accounts.unknown_users(connection, switch.user_ids):
+            raise Unprocessable(f'{field}: there is no user "{unknown[0]}".', param=field)
+    old = memory_settings(connection).model_dump()
+    installation.set_memory_settings(connection, new.model_dump_json())
+    audit.record(
+        connection, by, "settings.update", "memory", **{k: v for k, v in new.model_dump().items() if v != old[k]}
+    )
+    return new
+
+
+def _without(switch: Switch, user_id: str) -> dict[str, object]:
+    others = [each for each in switch.user_ids if each != user_id]
+    enabled = switch.enabled and (switch.everyone or bool(others))
+    return {"enabled": enabled, "everyone": switch.everyone, "user_ids": others}

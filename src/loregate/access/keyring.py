@@ -7,9 +7,8 @@ twice a second, and forgets what it has cached when it has moved.
 import hashlib
 import secrets
 
-from cachetools import FIFOCache
-
 from loregate.access import settings
+from loregate.access.limits import Holders, load_holders
 from loregate.config import GATEWAY_KEY_PREFIX
 from loregate.errors import Unauthenticated
 from loregate.stamps import now
@@ -37,7 +36,8 @@ def hint(secret: str) -> str:
 class Keyring:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._keys: FIFOCache[bytes, Key] = FIFOCache(100_000)
+        self._keys: dict[bytes, Key] = {}  # only real keys, so it is as bounded as their table
+        self._holders: dict[str, Holders] = {}
         with database.reading() as connection:
             self.installation = installation.get(connection)
         self.settings = settings.parse(self.installation.memory_settings)
@@ -46,20 +46,27 @@ class Keyring:
         if not secret:
             raise Unauthenticated("No API key was sent. Send it as `Authorization: Bearer KEY` or `x-api-key: KEY`.")
         presented = digest(secret)
-        try:
-            key: Key | None = self._keys[presented]
-        except KeyError:
+        if (key := self._keys.get(presented)) is None:
             generation = self.installation.generation
             key = await self._database.read(accounts.find_key, presented)
             if key and generation == self.installation.generation:
                 self._keys[presented] = key
         return usable(key)
 
+    async def holders(self, key: Key) -> Holders:
+        if (holders := self._holders.get(key.id)) is None:
+            generation = self.installation.generation
+            holders = await self._database.read(load_holders, key)
+            if generation == self.installation.generation:
+                self._holders[key.id] = holders
+        return holders
+
     async def refresh(self) -> None:
         current = await self._database.read(installation.get)
         if current.generation > self.installation.generation:
             self.installation, self.settings = current, settings.parse(current.memory_settings)
             self._keys.clear()
+            self._holders.clear()
 
 
 def usable(key: Key | None) -> Key:

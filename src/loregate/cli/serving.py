@@ -13,6 +13,7 @@ from loregate.access.bootstrap import FirstKeys
 from loregate.app import Application
 from loregate.config import Config
 from loregate.errors import StartupError
+from loregate.hooks import Hooks
 from loregate.providers.catalog import NO_PROVIDER_ADVICE, Catalog
 from loregate.storage import installation, schema
 from loregate.storage.database import Database
@@ -20,6 +21,7 @@ from loregate.storage.database import Database
 
 def serve(config: Config, *, memory_on: bool) -> None:
     catalog = Catalog(config, os.environ)
+    Hooks(config.hooks)
     # Before the first keys are made: they are shown once, and that should be by a start that works.
     listener = _listen(config)
     admin_key = config.admin_key and config.admin_key.get_secret_value().strip()

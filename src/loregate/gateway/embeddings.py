@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loregate.errors import ProviderFailed
-from loregate.gateway.round import Call, Purpose
+from loregate.gateway.call import Call, Purpose
 from loregate.gateway.rounds import Rounds
 from loregate.memory.embedder import Backend
 from loregate.protocols import PROTOCOLS

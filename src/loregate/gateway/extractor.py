@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from loregate.config import MemoryConfig
 from loregate.errors import Forbidden, LimitReached, LoregateError
-from loregate.gateway.round import Purpose
+from loregate.gateway.call import Purpose
 from loregate.gateway.rounds import Rounds
 from loregate.logs import log
 from loregate.memory import extraction_prompt

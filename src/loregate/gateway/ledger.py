@@ -49,7 +49,7 @@ class Restored:
         self._items = list(history.items)
         self.entry = Entry()
         self.notice: str | None = None  # the last that the model was given
-        self.quotes: dict[str, Quote] = {}  # every memory that the model has in view, as last quoted
+        self.every_quote: list[Quote] = []  # in their order
         self.new_quotes: list[Quote] = []
 
         earlier = [
@@ -91,7 +91,7 @@ class Restored:
 
     def _append(self, position: int, entry: Entry, quotes: list[Quote]) -> None:
         self.notice = entry.notice or self.notice
-        self.quotes |= {quote.memory_id: quote for quote in quotes}
+        self.every_quote += quotes
         if text := block.render(entry.notice, [quote.line for quote in quotes]):
             self._items[position] = self._protocol.append_text(self._items[position], text, inline=entry.inline)
 

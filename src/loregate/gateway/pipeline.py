@@ -6,17 +6,19 @@ from cachetools import TTLCache
 
 from loregate.access.keyring import Keyring
 from loregate.errors import BadRequest, LoregateError
+from loregate.gateway.call import Call, Purpose
 from loregate.gateway.exchange import Outlet, Request
-from loregate.gateway.policy import resolve
+from loregate.gateway.policy import named_subject, resolve
 from loregate.gateway.remembering import RememberedTurn, Remembering
-from loregate.gateway.round import Call, ProviderRefused, Purpose, Round
+from loregate.gateway.round import ProviderRefused, Round
 from loregate.gateway.rounds import Rounds
 from loregate.gateway.turn import Cuts, Turn
 from loregate.logs import log
 
 
 class Pipeline:
-    def __init__(self, rounds: Rounds, keyring: Keyring, remembering: Remembering) -> None:
+    def __init__(self, rounds: Rounds, keyring: Keyring, remembering: Remembering, *, log_prompts: bool) -> None:
+        self._log_prompts = log_prompts
         self._rounds = rounds
         self._keyring = keyring
         self._remembering = remembering
@@ -49,14 +51,22 @@ class Pipeline:
     def _model(self, request: Request) -> str:
         if not (model := request.body.typed("model", str)):
             raise BadRequest("model: this field is required.", param="model")
+        if len(model) > 256 or "\0" in model:
+            raise BadRequest("model: expected a name of at most 256 characters.", param="model")
         self._rounds.targets(request.key, model)
         return model
+
+    def _subject(self, turn: Turn) -> str | None:
+        """A logged prompt is erased with its subject, whether or not memory was on for it."""
+        if self._log_prompts and not turn.policy.active:
+            return named_subject(turn.request, self._remembering.config)
+        return turn.policy.subject
 
     async def _open(self, turn: Turn, model: str) -> Round:
         request = turn.request
         call = Call(
             request.id, request.key, Purpose.CHAT, request.protocol, model, lambda _: turn.body(), None,
-            request.forwarded, request.query,
+            request.forwarded, request.query, self._subject(turn), turn.recalled, turn.quotes,
         )  # fmt: skip
         try:
             return await self._rounds.open(call)

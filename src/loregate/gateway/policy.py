@@ -1,5 +1,6 @@
 """What memory does for one request: what it asks for, within what the administrator allows."""
 
+from contextlib import suppress
 from enum import StrEnum
 from typing import Any
 
@@ -76,6 +77,12 @@ def resolve(request: Request, config: MemoryConfig, settings: MemorySettings) ->
     except _Unreadable as reason:
         log.warning("memory is off for a request that cannot be understood", reason=str(reason), request_id=request.id)
         return Policy(State.NOT_REQUESTED, State.NOT_REQUESTED, str(reason))
+
+
+def named_subject(request: Request, config: MemoryConfig) -> str | None:
+    with suppress(_Unreadable):
+        return _subject(request, _long_term(request, config), config)
+    return None
 
 
 def _resolve(request: Request, config: MemoryConfig, settings: MemorySettings) -> Policy:

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec import Struct
 
 from loregate.config import MemoryConfig
-from loregate.errors import Forbidden, ProviderFailed, Unauthenticated
+from loregate.errors import Forbidden, LoregateError, ProviderFailed, Unauthenticated
 from loregate.gateway import block, clients
 from loregate.gateway.exchange import Request
 from loregate.gateway.history import History, reply_hash
@@ -61,6 +61,7 @@ class RememberedTurn(Turn):
         elif history.spoken is not None:
             quotes = await self._recall(history.words[history.spoken]) if self.policy.recall is State.ACTIVE else []
             self._restored.add(self._notice(), quotes)
+        self.quotes = self._restored.every_quote
 
     def body(self) -> Body:
         if not self._found and not self._restored.entry:
@@ -82,7 +83,10 @@ class RememberedTurn(Turn):
         saves = finished and self.policy.store is State.ACTIVE and self.history.spoken is not None
         steps = self._ledger_steps(parts, writing_anyway=saves)
         if saves:
-            steps.append(self._services.memory.capture(self.request.key, self._captured(parts)))
+            try:
+                steps.append(await self._services.memory.capture(self.request.key, self._captured(parts)))
+            except LoregateError as error:  # from a hook
+                self.policy = self.policy.but(error.code, store=State.GATED_OFF)
         if not steps:
             return
         # Unlike a timeout, waiting leaves the write to go on, as it must also when the client has left.
@@ -111,7 +115,7 @@ class RememberedTurn(Turn):
     async def _recall(self, text: str) -> list[ledger.Quote]:
         services, said = self._services, self.history.words.values()
         context = Context(
-            quoted={memory_id: quote.state for memory_id, quote in self._restored.quotes.items()},
+            quoted={quote.memory_id: quote.state for quote in self._restored.every_quote},
             holds=lambda words: any(capture.came_from(words, each) for each in said),
         )
         try:
@@ -122,7 +126,7 @@ class RememberedTurn(Turn):
             return []
         if recalled.by_keyword_only:
             self.policy = self.policy.but("no_embedder", recall=State.DEGRADED)
-        self.recalled = len(recalled.hits)
+        self.recalled = [hit.memory.id for hit in recalled.hits]
         return recalled.quotes
 
     def _recall_failed(self, error: Exception) -> None:
@@ -176,7 +180,7 @@ class RememberedTurn(Turn):
             model=self.policy.extraction_model or self._services.config.extraction_model or request.body.get("model"),
             user_text=history.words[newest],
             reply_text="" if request.protocol.continues(request.body) else clients.unwrapped(text_of(reply)),
-            recalled=[quote.line.partition("] ")[2] for quote in self._restored.quotes.values()],
+            recalled=[quote.text for quote in self.quotes],
         )
 
     @staticmethod

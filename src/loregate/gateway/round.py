@@ -1,44 +1,21 @@
 """One physical model call, from the provider's first byte to its last."""
 
 import asyncio
-from collections.abc import Callable, Mapping
 from contextlib import suppress
-from enum import StrEnum
 
 import msgspec
 from msgspec import Struct
 
 from loregate.errors import ProviderFailed
+from loregate.gateway.accounting import ABANDONED, Bill
+from loregate.gateway.call import Call
 from loregate.protocols import sse
-from loregate.protocols.base import Assembler, Protocol
+from loregate.protocols.base import Assembler
 from loregate.protocols.body import Body, Json
 from loregate.providers.catalog import Target
 from loregate.providers.client import Answer
-from loregate.storage.accounts import Key
 
 _DRAIN_TIMEOUT_S = 1
-
-
-class Purpose(StrEnum):
-    CHAT = "chat"
-    EMBEDDING = "embedding"
-    COUNT_TOKENS = "count_tokens"
-    EXTRACTION = "extraction"
-    MEMORY_EMBEDDING = "memory_embedding"
-
-
-class Call(Struct, frozen=True):
-    """What is asked of a model."""
-
-    request_id: str
-    key: Key | None  # None where the gateway asks for nobody in particular
-    purpose: Purpose
-    protocol: Protocol
-    model: str
-    body: Callable[[Target], Body]
-    path: str | None = None  # where it is not the protocol's own
-    headers: Mapping[str, str] = {}
-    query: str = ""
 
 
 class ProviderRefused(ProviderFailed):
@@ -61,13 +38,15 @@ _decode_envelope = msgspec.json.Decoder(_Envelope).decode
 class Round:
     """`read` it, or call `frames` until that gives None; then `close` it, whatever happened."""
 
-    def __init__(self, call: Call, target: Target, answer: Answer, body: Body) -> None:
+    def __init__(self, call: Call, target: Target, answer: Answer, body: Body, bill: Bill | None) -> None:
         self.target = target
         self.status = answer.status
         self.headers = answer.headers()
         self.streams = answer.streams
         self._call = call
         self._answer = answer
+        self._bill = bill
+        self._outcome = ABANDONED
         self._data = b"{}"
         self._usage: Json | None = None
         if self.streams:
@@ -75,25 +54,38 @@ class Round:
             self._framer = sse.Framer()
 
     async def read(self) -> bytes:
-        data = await self._answer.read()
         try:
-            self._usage = _decode_envelope(data).usage
-        except (ValueError, RecursionError):
-            raise ProviderFailed(
-                f'The answer of provider "{self.target.provider.name}" is not a JSON object.'
-            ) from None
-        self._data = data
+            data = await self._answer.read()
+            try:
+                self._usage = _decode_envelope(data).usage
+            except (ValueError, RecursionError):
+                raise ProviderFailed(
+                    f'Provider "{self.target.provider.name}" did not answer with a JSON object.'
+                ) from None
+        except ProviderFailed as error:
+            self._outcome = error.status
+            raise
+        self._data, self._outcome = data, self.status
+        if settling := self._settle():
+            await asyncio.shield(settling)
         return data
 
     async def frames(self) -> bytes | None:
         """The next frames that the client may have. The terminal one is left in `stream.last`."""
         stream = self.stream
-        while not stream.last:
-            chunk = await self._answer.chunk()
-            if frames := stream.feed(self._framer.feed(chunk) if chunk else self._framer.rest()):
-                return frames
-            if not chunk:
-                stream.close()
+        try:
+            while not stream.last:
+                chunk = await self._answer.chunk()
+                if frames := stream.feed(self._framer.feed(chunk) if chunk else self._framer.rest()):
+                    return frames
+                if not chunk:
+                    stream.close()
+        except ProviderFailed as error:
+            self._outcome = error.status
+            raise
+        self._outcome = self.status if stream.finished else ProviderFailed.status
+        if settling := self._settle():
+            await asyncio.shield(settling)
         return None
 
     def reply(self) -> Json:
@@ -110,3 +102,10 @@ class Round:
 
     def close(self) -> None:
         self._answer.close()
+        self._settle()
+
+    def _settle(self) -> "asyncio.Future[None] | None":
+        if not (bill := self._bill) or not bill.open:
+            return None
+        reply = self.reply() if self.streams or bill.logs or not self._usage else None
+        return bill.settle(self._outcome, reply.get("usage") if reply else self._usage, reply)

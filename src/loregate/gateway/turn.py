@@ -1,5 +1,7 @@
 """One request as the pipeline sees it, with memory or without."""
 
+from collections.abc import Sequence
+
 from cachetools import TTLCache
 
 from loregate.gateway.exchange import Request
@@ -8,6 +10,7 @@ from loregate.gateway.ledger import without_reasoning
 from loregate.gateway.policy import Policy
 from loregate.protocols.body import Body, Json
 from loregate.protocols.neutral import Reasoning
+from loregate.storage.ledger import Quote
 
 # For each key, the reasoning that a provider has refused. A relayed request has no ledger to remember that in.
 Cuts = TTLCache[str, frozenset[bytes]]
@@ -17,7 +20,8 @@ _MOST_CUTS_FOR_A_KEY = 4096
 class Turn:
     """Adds nothing and keeps nothing: the plain relay."""
 
-    recalled = 0
+    recalled: Sequence[str] = ()  # the memories that this turn brought in
+    quotes: Sequence[Quote] = ()  # all that the model has in view
 
     def __init__(self, request: Request, policy: Policy, cuts: Cuts) -> None:
         self.request = request
@@ -26,7 +30,7 @@ class Turn:
 
     @property
     def status(self) -> str:
-        return self.policy.header(self.recalled)
+        return self.policy.header(len(self.recalled))
 
     def body(self) -> Body:
         """What the provider is sent."""

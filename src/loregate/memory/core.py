@@ -8,6 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from msgspec import structs
 
 from loregate.config import MemoryConfig
+from loregate.hooks import Hooks, Refused, Save
 from loregate.memory import records
 from loregate.memory.embedder import Embedder
 from loregate.memory.indexes import Indexes
@@ -26,7 +27,8 @@ _BACKFILL_BATCH = 64
 
 
 class Core:
-    def __init__(self, config: MemoryConfig, database: Database, embedder: Embedder) -> None:
+    def __init__(self, config: MemoryConfig, database: Database, embedder: Embedder, hooks: Hooks) -> None:
+        self.hooks = hooks
         self.config = config
         self.database = database
         self.embedder = embedder
@@ -43,6 +45,16 @@ class Core:
 
     async def embed(self, query: Query, timeout_s: float = EMBED_TIMEOUT_S) -> Query:
         return structs.replace(query, vector=await self.embedder.one(query.focus, timeout_s))
+
+    async def vetted(self, memory: Memory) -> Memory:
+        """As it may be stored: passed by the hooks, and without secrets."""
+        if self.hooks.watch_saves:
+            texts = {name: text for name in records.TEXT_FIELDS if (text := getattr(memory, name))}
+            await self.hooks.run(Save(memory.origin, memory.user_id, memory.team_id, memory.subject or None, texts))
+            if not texts.get("content", "").strip():
+                raise Refused("A guardrail left nothing of this memory.")
+            memory = structs.replace(memory, **{name: texts.get(name) for name in records.TEXT_FIELDS})
+        return records.cleaned(memory)
 
     async def index(self, memory: Memory) -> Indexed:
         """If the embedder is down the memory is stored all the same, and `backfill` gives it a vector later."""

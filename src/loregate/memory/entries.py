@@ -1,22 +1,27 @@
 """Memories as people list, search, write and delete them."""
 
+from collections.abc import AsyncIterator
+
 from msgspec import Struct, structs
 
 from loregate.access.visibility import Grants, Use, can_edit
 from loregate.errors import Conflict, Forbidden, NotFound, Unprocessable
-from loregate.memory import recall, records
+from loregate.memory import lineage, recall, records
 from loregate.memory.core import Core
 from loregate.memory.forms import EntryEdit, NewEntry
+from loregate.memory.lineage import Lineage
 from loregate.memory.query import Query
 from loregate.memory.ranking import Ranked
 from loregate.memory.records import Draft
 from loregate.memory.search import Scope
 from loregate.stamps import new_id, now
-from loregate.storage import Connection, jobs, memories
-from loregate.storage.accounts import Key
+from loregate.storage import Connection, accounts, audit, jobs, memories
+from loregate.storage.accounts import Account, Key
 from loregate.storage.jobs import Job
 from loregate.storage.memories import Filter, Memory, Origin
 from loregate.storage.view import View
+
+_EXPORT_BATCH = 200
 
 
 class Entry(Struct, frozen=True):
@@ -45,6 +50,9 @@ class Entries:
 
     async def grants(self, key: Key) -> Grants:
         return await self._database.read(Grants.load, key.id)
+
+    async def user_of(self, key: Key) -> Account | None:
+        return await self._database.read(accounts.get, "user", key.user_id) if key.user_id else None
 
     async def page(
         self, key: Key, subject: str | None, wanted: Filter, limit: int, offset: int, before: tuple[int, str] | None
@@ -87,7 +95,7 @@ class Entries:
         return await self._database.read(lambda connection: find(connection, browsing(connection, key), memory_id))
 
     async def add(self, key: Key, form: NewEntry) -> Entry:
-        memory = records.cleaned(new_memory(await self.grants(key), form, "api"))
+        memory = await self._core.vetted(new_memory(await self.grants(key), form, "api"))
         draft = Draft(memory, await self._core.index(memory))
 
         def write(connection: Connection) -> Entry:
@@ -102,14 +110,14 @@ class Entries:
             raise Unprocessable("subject: a memory cannot move to another subject.", param="subject")
         if old.status == "pending":
             raise Conflict("A pending memory cannot be edited: wait for its facts, or delete it.")
-        new = records.cleaned(structs.replace(old, **form.given()))
+        new = await self._core.vetted(structs.replace(old, **form.given()))
         if new.owner != key.owner and new.pinned and (not old.pinned or new.content != old.content) and not key.admin:
             raise Forbidden("Only its owner may pin a memory, or reword a pinned one.")
         if new.pinned and records.is_secondhand(new):
             raise Unprocessable("pinned: what the assistant or a tool said cannot be pinned.", param="pinned")
         reworded = records.searchable_text(new) != records.searchable_text(old)
         indexed = await self._core.index(new) if reworded else None
-        changes = {name: getattr(new, name) for name in (*form.given(), "fingerprint")}
+        changes = {name: getattr(new, name) for name in (*form.given(), *records.TEXT_FIELDS, "fingerprint")}
 
         def write(connection: Connection) -> Entry:
             current = _editable(connection, key, memory_id).memory
@@ -120,8 +128,51 @@ class Entries:
         return await self._database.write(write)
 
     async def delete(self, key: Key, memory_id: str) -> None:
-        await self._database.write(lambda c: records.erase(c, [_editable(c, key, memory_id).memory]))
+        def write(connection: Connection) -> None:
+            records.erase(connection, [_editable(connection, key, memory_id).memory])
+            audit.record(connection, key, "memory.delete", memory_id)
+
+        await self._database.write(write)
         await self._database.purge()
+
+    async def restore(self, key: Key, memory_id: str) -> Entry:
+        def write(connection: Connection) -> Entry:
+            memory = _editable(connection, key, memory_id).memory
+            if memory.status not in ("superseded", "forgotten"):
+                raise Conflict(f"This memory is {memory.status}: only a superseded or forgotten one can be restored.")
+            return Entry(records.restore(connection, memory), can_edit=True)
+
+        return await self._database.write(write)
+
+    async def history(self, key: Key, memory_id: str) -> tuple[Entry, Lineage, list[Entry]]:
+        """The memory, its past, and the memories that it replaced, the latest first."""
+
+        def read(connection: Connection) -> tuple[Entry, Lineage, list[Entry]]:
+            view = browsing(connection, key)
+            entry, replaced = find(connection, view, memory_id), dict[str, Entry]()
+            later = [memory_id]
+            while older := [
+                each for each in memories.superseded_by(connection, view, later) if each.id not in replaced
+            ]:
+                replaced |= {each.id: Entry(each, can_edit(view, each)) for each in older}
+                later = [each.id for each in older]
+            return entry, lineage.of(connection, view, [entry.memory])[memory_id], list(replaced.values())
+
+        return await self._database.read(read)
+
+    async def export(self, key: Key, subject: str | None, wanted: Filter) -> AsyncIterator[list[tuple[Entry, Lineage]]]:
+        """In batches, oldest first. Each batch is a memory operation of its own."""
+
+        def read(connection: Connection, seq: int) -> list[tuple[Entry, Lineage]]:
+            view = browsing(connection, key, subject)
+            found = memories.after(connection, view, wanted, seq, _EXPORT_BATCH)
+            pasts = lineage.of(connection, view, found)
+            return [(Entry(memory, can_edit(view, memory)), pasts[memory.id]) for memory in found]
+
+        seq = 0
+        while batch := await self._database.read(read, seq):
+            yield batch
+            seq = batch[-1][0].memory.seq
 
     async def jobs(self, key: Key, subject: str | None) -> Jobs:
         def read(connection: Connection) -> Jobs:

@@ -71,7 +71,7 @@ def save(
 
 
 def source_of(said: Memory, memory_id: str, turn: str | None) -> Source:
-    return Source(memory_id, said.origin, said.dated, said.speaker, said.evidence, said.team_id, turn)
+    return Source(memory_id, said.origin, said.dated, said.speaker, said.evidence, said.shared_with, turn)
 
 
 def stands_for(old: Memory, new: Memory) -> bool:

@@ -1,10 +1,12 @@
 """Memory as the gateway uses it for a caller's assistant. Each operation checks permissions in the database."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec import structs
 
 from loregate.access.visibility import Grants, Use
+from loregate.hooks import Refused, Save
 from loregate.memory import capture, extraction, recall, records
 from loregate.memory.capture import Turn
 from loregate.memory.core import Core
@@ -49,9 +51,13 @@ class MemoryService:
         missing = list(set(ids) - memories.existing(connection, ids))
         return set(missing) - provenance.received(connection, missing)
 
-    def capture(self, key: Key, turn: Turn) -> Callable[[Connection], None]:
+    async def capture(self, key: Key, turn: Turn) -> Callable[[Connection], None]:
         """The step that saves a turn, for the transaction that commits it."""
         embedder = self._core.embedder
+        if self._core.hooks.watch_saves:
+            texts = {"content": turn.user_text, "reply": turn.reply_text}
+            await self._core.hooks.run(Save("chat", key.user_id, key.team_id, turn.subject, texts))
+            turn = structs.replace(turn, user_text=texts.get("content", ""), reply_text=texts.get("reply", ""))
         turn = structs.replace(turn, vector=embedder.recent(Query.focus_of(turn.user_text)))
         delay = self._core.config.extraction_delay_ms * 1000
         return lambda connection: capture.capture(
@@ -65,8 +71,9 @@ class MemoryService:
     async def apply_extraction(self, prepared: Extraction, answer: str) -> int:
         drafts = []
         for proposal in extraction.verify(prepared, parse(answer)):
-            memory = records.cleaned(proposal.memory)
-            drafts.append((proposal, Draft(memory, await self._core.index(memory), proposal.turn)))
+            with suppress(Refused):
+                memory = await self._core.vetted(proposal.memory)
+                drafts.append((proposal, Draft(memory, await self._core.index(memory), proposal.turn)))
         return await self._database.write(extraction.apply, prepared, drafts)
 
     async def sweep(self) -> None:

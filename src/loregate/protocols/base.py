@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from loregate.errors import BadRequest, LoregateError, ProviderFailed
 from loregate.protocols import sse
 from loregate.protocols.body import Body, Json
-from loregate.protocols.neutral import Message, Part, Usage
+from loregate.protocols.neutral import Message, Part, Usage, characters
 
 # What reading JSON of the wrong shape raises.
 MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError, RecursionError)
@@ -173,6 +173,12 @@ class Protocol(ABC):
         except MISSHAPEN as error:
             raise ProviderFailed("The provider's reply is of an unexpected shape.") from error
 
+    def written(self, reply: Json) -> int:
+        """How many characters the model wrote, for an estimate of its tokens."""
+        with suppress(ProviderFailed):
+            return sum(map(characters, self.reply_parts(reply)))
+        return 0
+
     def succeeded(self, reply: Json) -> bool:
         return not reply.get("error")
 
@@ -204,7 +210,7 @@ def string(value: Any) -> str:
 
 def count(fields: Json | None, name: str) -> int:
     """A token count, which compatible servers may leave out or give as null."""
-    return max(0, int(fields.get(name) or 0)) if fields else 0
+    return min(max(0, int(fields.get(name) or 0)), 10**10) if fields else 0
 
 
 def alternating(dialogue: Sequence[str]) -> list[Json]:

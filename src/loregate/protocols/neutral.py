@@ -69,3 +69,16 @@ def text_of(parts: list[Part]) -> str:
 
 def estimate_tokens(characters: int) -> int:
     return (characters + 3) // 4
+
+
+def characters(part: Part) -> int:
+    match part:
+        case Text():
+            return len(part.text)
+        case ToolCall():
+            return len(part.name) + len(part.arguments)
+        case Reasoning():
+            return sum(
+                len(str(part.native.get(field) or "")) for field in ("thinking", "reasoning_content", "reasoning")
+            )
+    return 0

@@ -7,9 +7,10 @@ from functools import lru_cache, partial
 
 from loregate.access.keyring import Keyring
 from loregate.errors import BadRequest, LoopDetected, LoregateError, MethodNotAllowed
+from loregate.gateway.call import Purpose
 from loregate.gateway.exchange import Outlet, Request
 from loregate.gateway.pipeline import Pipeline
-from loregate.gateway.round import ProviderRefused, Purpose
+from loregate.gateway.round import ProviderRefused
 from loregate.logs import log
 from loregate.protocols import PROTOCOLS
 from loregate.protocols.base import Protocol

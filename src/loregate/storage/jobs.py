@@ -110,6 +110,10 @@ def delete(connection: Connection, turns: Sequence[str]) -> None:
         connection.execute(sa.delete(jobs).where(_j.turn.in_(chunk)))
 
 
+def delete_all(connection: Connection, owner: str, subject: str | None) -> list[str]:
+    return list(connection.scalars(sa.delete(jobs).where(*_of(View(owner, subject))).returning(_j.turn)))
+
+
 def sweep(connection: Connection, before: int) -> None:
     connection.execute(sa.delete(jobs).where(_j.due_at.is_(None), _j.said_at < before))
 

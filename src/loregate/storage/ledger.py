@@ -16,6 +16,11 @@ class Quote(Struct, frozen=True):
     state: int
     line: str
 
+    @property
+    def text(self) -> str:
+        """The line without its labels."""
+        return self.line.partition("] ")[2]
+
 
 class Row(Struct, frozen=True):
     history: bytes
@@ -84,6 +89,10 @@ def erase(connection: Connection, memory_ids: Sequence[str]) -> None:
             later = sa.update(ledger).where(_l.conversation == conversation, _l.id >= first, _l.hidden.is_not(None))
             connection.execute(later.values(hidden=None))
         connection.execute(sa.delete(ledger_quotes).where(named))
+
+
+def delete_all(connection: Connection, owner: str, subject: str | None) -> None:
+    connection.execute(sa.delete(ledger).where(*sql.equal(ledger, owner=owner, subject=subject)))
 
 
 def sweep(connection: Connection, before: int, most_in_a_space: int) -> None:

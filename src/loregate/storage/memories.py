@@ -114,11 +114,7 @@ def page(
     connection: Connection, view: View, wanted: Filter, limit: int, offset: int, before: tuple[int, str] | None
 ) -> list[Memory]:
     """Newest first."""
-    query = _SELECT.where(view.condition(), _m.status == wanted.status)
-    if wanted.user_id:
-        query = query.where(_m.owner == user_owner(wanted.user_id))
-    if wanted.team_id:
-        query = query.where(_m.team_id == wanted.team_id)
+    query = _SELECT.where(view.condition(), _m.status == wanted.status, *_filtered(wanted))
     if before:
         query = query.where(sa.tuple_(_m.updated_at, _m.id) < before)
     query = query.order_by(_m.updated_at.desc(), _m.id.desc()).limit(limit).offset(offset)
@@ -148,6 +144,23 @@ def delete(connection: Connection, doomed: Sequence[Memory]) -> None:
     _advance(connection, doomed)
 
 
+def after(connection: Connection, view: View, wanted: Filter, seq: int, limit: int) -> list[Memory]:
+    """In the order that they were stored, whatever their status."""
+    later = sa.select(_m.seq).where(view.condition(), *_filtered(wanted), _m.seq > seq).order_by(_m.seq).limit(limit)
+    return [Memory(*row) for row in connection.execute(_SELECT.where(_m.seq.in_(later)).order_by(_m.seq))]
+
+
+def some_of(connection: Connection, owner: str, subject: str | None, limit: int) -> list[Memory]:
+    query = _SELECT.where(*sql.equal(memories, owner=owner, subject=subject)).limit(limit)
+    return [Memory(*row) for row in connection.execute(query)]
+
+
+def unshare(connection: Connection, team_id: str) -> None:
+    """Each stays its owner's, whose index knows nothing of teams."""
+    connection.execute(sa.update(memories).where(_m.team_id == team_id).values(team_id=None, shared_with=None))
+    spaces.drop(connection, team_owner(team_id), None)
+
+
 def expired(connection: Connection, moment: int, limit: int) -> list[Memory]:
     """Pending and forgotten memories whose time is up."""
     query = _SELECT.where(_m.expires_at < moment, _m.status.in_(["pending", "forgotten"])).limit(limit)
@@ -165,6 +178,10 @@ def set_indexed(connection: Connection, made: Sequence[tuple[Memory, Indexed]]) 
     rows = [{"at_seq": memory.seq, "at_revision": memory.revision} | structs.asdict(found) for memory, found in made]
     connection.execute(sa.update(memories).where(unchanged), rows)
     _advance(connection, by_seq(connection, View("", None, everything=True), [memory.seq for memory, _ in made]))
+
+
+def _filtered(wanted: Filter) -> list[sa.ColumnElement[bool]]:
+    return sql.equal(memories, owner=wanted.user_id and user_owner(wanted.user_id), team_id=wanted.team_id)
 
 
 def _row(memory: Memory) -> dict[str, Any]:

@@ -17,7 +17,7 @@ class Source(Struct, frozen=True):
     said_at: int
     speaker: str | None = None
     quote: str | None = None
-    team_id: str | None = None
+    team_id: str | None = None  # whose readers may see the quote
     turn: str | None = None
 
 

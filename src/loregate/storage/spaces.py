@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 from loregate.stamps import now
 from loregate.storage import sql
 from loregate.storage.accounts import team_owner
-from loregate.storage.tables import changes, memories, spaces
+from loregate.storage.tables import changes, jobs, ledger, memories, prompts, spaces
 from loregate.storage.view import View
 
 
@@ -97,6 +97,17 @@ def rows_among(connection: Connection, space: Space, embedder: str, seqs: Sequen
         for row in connection.execute(_BY_SEQ, {"seqs": chunk, "embedder": embedder}).all():
             if (row[1], row[-2]) == (space.owner, space.subject) or (row[-1] and team_owner(row[-1]) == space.owner):
                 yield row[:-2]
+
+
+def owners_of(connection: Connection, subject: str) -> set[str]:
+    """Whoever has anything stored for a subject."""
+    queries = (sa.select(table.c.owner).where(table.c.subject == subject) for table in (spaces, jobs, ledger, prompts))
+    return set(connection.scalars(sa.union(*queries)))
+
+
+def drop(connection: Connection, owner: str, subject: str | None) -> None:
+    """Of spaces that hold no memory."""
+    connection.execute(sa.delete(spaces).where(*sql.equal(spaces, owner=owner, subject=subject)))
 
 
 def sweep(connection: Connection, before: int) -> None:

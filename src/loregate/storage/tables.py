@@ -6,7 +6,7 @@ An *owner* is `user:ID`, or `key:ID` for a service key; a team's space has the o
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
 metadata = sa.MetaData(
     naming_convention={
@@ -29,6 +29,11 @@ def child_of(parent: str) -> sa.ForeignKey:
     return sa.ForeignKey(parent, ondelete="CASCADE")
 
 
+def limits() -> list[Column[Any]]:
+    counts = [Column(name, BigInteger) for name in ("rpm", "tpm", "max_concurrent")]
+    return [*counts, Column("budget_usd", Double), Column("budget_period", Text)]
+
+
 def where(condition: str) -> dict[str, Any]:
     """Makes an index partial."""
     return {"sqlite_where": sa.text(condition), "postgresql_where": sa.text(condition)}
@@ -49,6 +54,7 @@ users = Table(
     Column("id", Text, primary_key=True),
     Column("name", Text),
     required("created_at", Time),
+    *limits(),
 )
 
 teams = Table(
@@ -57,6 +63,7 @@ teams = Table(
     Column("id", Text, primary_key=True),
     Column("name", Text),
     required("created_at", Time),
+    *limits(),
 )
 
 members = Table(
@@ -82,6 +89,8 @@ keys = Table(
     required("created_at", Time),
     Column("expires_at", Time),
     Column("revoked_at", Time),
+    Column("models", sa.JSON(none_as_null=True)),
+    *limits(),
 )
 
 spaces = Table(
@@ -144,6 +153,7 @@ memories = Table(
     Column("evidence", Text),
     Index(None, "owner", "subject", "fingerprint"),
     Index(None, "owner", "updated_at", "id"),
+    Index(None, "owner", "seq"),
     Index(None, "updated_at", "id"),
     Index(None, "embedder"),
     Index(None, "shared_with", "updated_at", "id", **where("shared_with IS NOT NULL")),
@@ -233,4 +243,95 @@ ledger_quotes = Table(
     Column("memory_id", Text, primary_key=True, index=True),
     required("state", BigInteger),  # what the memory said then; a difference calls for a correction
     required("line", Text),
+)
+
+# One row for each round.
+usage = Table(
+    "usage",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    required("created_at", Time, index=True),
+    required("request_id", Text, index=True),
+    required("purpose", Text),
+    Column("key_id", Text),
+    Column("user_id", Text),
+    Column("team_id", Text),
+    required("model", Text),
+    required("requested_model", Text),
+    required("status", Integer),
+    *(required(f"{kind}_tokens", BigInteger) for kind in ("input", "output", "cached", "cache_write", "reasoning")),
+    Column("cost_usd", Double),  # null where the model has no price
+    required("estimated", Boolean),
+    required("duration_ms", Integer),
+    required("memory_ids", Text),  # separated by spaces
+    Index(None, "key_id", "created_at"),
+    Index(None, "user_id", "created_at", **where("user_id IS NOT NULL")),
+    Index(None, "team_id", "created_at", **where("team_id IS NOT NULL")),
+)
+
+# Written only with `log_prompts`. A round is known by its request and its time.
+prompts = Table(
+    "prompts",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    required("request_id", Text, index=True),
+    required("created_at", Time, index=True),
+    required("owner", Text),
+    required("subject", Text),
+    required("request", Text),
+    required("reply", Text),
+    Index(None, "owner", "subject"),
+)
+
+# A *holder* of limits is `key:ID`, `user:ID` or `team:ID`. This outlives the usage rows, so that budgets hold.
+spend = Table(
+    "spend",
+    metadata,
+    Column("holder", Text, primary_key=True),
+    Column("day", Integer, primary_key=True),  # since 1970, UTC
+    required("usd", Double),
+)
+
+# These two count the last minute's traffic and the rounds in flight, where several processes share limits.
+traffic = Table(
+    "traffic",
+    metadata,
+    Column("holder", Text, primary_key=True),
+    Column("second", BigInteger, primary_key=True),
+    required("requests", BigInteger),
+    required("tokens", BigInteger),
+)
+
+flights = Table(
+    "flights",
+    metadata,
+    Column("ticket", Text, primary_key=True),
+    Column("holder", Text, primary_key=True, index=True),
+    required("expires_at", Time),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    required("at", Time),
+    required("key_id", Text),
+    Column("user_id", Text),
+    required("action", Text),
+    required("target", Text),
+    required("details", sa.JSON),
+)
+
+key_values = Table(
+    "key_values",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    required("memory_id", Text),
+    Column("user_id", Text),
+    Column("team_id", Text),
+    required("created_at", Time),
+    required("updated_at", Time),
+    required("value", Text),
+    Column("metadata", sa.JSON(none_as_null=True)),
 )

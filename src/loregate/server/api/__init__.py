@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from loregate.server.api import admin, edge, health, memory, models
+from loregate.server.api import admin, edge, health, memory, models, notes, usage
 from loregate.server.api.context import Services
 from loregate.server.asgi import App
 
@@ -13,7 +13,7 @@ def build(services: Services) -> App:
     # The interactive pages would load their scripts from a CDN.
     api = FastAPI(title="loregate", version=version("loregate"), docs_url=None, redoc_url=None, redirect_slashes=False)
     api.state.services = services
-    for routes in (health, models, memory, admin):
+    for routes in (health, models, memory, notes, admin, usage):
         api.include_router(routes.router)
     edge.install(api, services.config.max_body_bytes)
     return api

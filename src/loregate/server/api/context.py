@@ -6,12 +6,15 @@ from typing import Annotated
 from fastapi import Depends, Request, Security
 from fastapi.security import HTTPBearer
 
-from loregate.access.directory import Directory, require_admin
+from loregate.access.administration import Administration, require_admin
 from loregate.access.keyring import Keyring
+from loregate.access.meter import Meter
 from loregate.config import Config
+from loregate.gateway.erasure import Erasure
 from loregate.gateway.rounds import Rounds
 from loregate.memory.embedder import Embedder
 from loregate.memory.entries import Entries
+from loregate.memory.notes import Notes
 from loregate.providers.listing import ModelListing
 from loregate.server.asgi import presented_key
 from loregate.storage.accounts import Key
@@ -21,7 +24,10 @@ from loregate.storage.accounts import Key
 class Services:
     config: Config
     keyring: Keyring
-    directory: Directory
+    admin: Administration
+    meter: Meter
+    erasure: Erasure
+    notes: Notes
     entries: Entries
     embedder: Embedder
     listing: ModelListing

@@ -1,16 +1,31 @@
 """The memory API."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, StrictBool
 
+from loregate.access import directory
 from loregate.access.settings import MemorySettings
 from loregate.fields import Form, Id, Label, Moment, Subject, Text, Words, stamp
+from loregate.gateway.erasure import Whom
 from loregate.memory.forms import EntryEdit, NewEntry
 from loregate.memory.search import Scope
 from loregate.server.api.context import Admin, Caller, Using
-from loregate.server.api.memory_shapes import EntryOut, FailureOut, JobsOut, ResultOut, ResultsOut, StatusOut
+from loregate.server.api.memory_shapes import (
+    EntryOut,
+    ExportedOut,
+    FailureOut,
+    HistoryOut,
+    JobsOut,
+    ResultOut,
+    ResultsOut,
+    StatusOut,
+    past,
+)
+from loregate.server.api.shapes import Offset
 from loregate.stamps import from_datetime, to_datetime
 from loregate.storage.memories import Filter, Status
 
@@ -22,7 +37,7 @@ Limit = Annotated[int, Field(ge=1, le=200)]
 class Listing(BaseModel):
     query: Text = ""
     limit: Limit = 20
-    offset: Annotated[int, Field(ge=0, le=10_000_000)] = 0
+    offset: Offset = 0
     user_id: Id | None = None
     team_id: Id | None = None
     subject: Subject | None = None
@@ -41,19 +56,18 @@ class Search(Form):
 
 @router.get("/settings")
 async def read_settings(services: Using, admin: Admin) -> MemorySettings:
-    return await services.directory.memory_settings(admin)
+    return await services.admin.read(admin, directory.memory_settings)
 
 
 @router.put("/settings")
 async def replace_settings(settings: MemorySettings, services: Using, admin: Admin) -> MemorySettings:
-    await services.directory.set_memory_settings(admin, settings)
-    return settings
+    return await services.admin.change(admin, lambda c: directory.set_memory_settings(c, admin, settings))
 
 
 @router.get("/status")
 async def status(services: Using, key: Caller) -> StatusOut:
     grants, gate = await services.entries.grants(key), services.config.memory.enabled
-    user = await services.directory.user_of(key)
+    user = await services.entries.user_of(key)
     return StatusOut(
         active=gate and (grants.may_save or grants.may_recall),
         save_enabled=gate and grants.may_save,
@@ -95,6 +109,36 @@ async def edit_entry(memory_id: Label, form: EntryEdit, services: Using, key: Ca
 @router.delete("/entries/{memory_id}", status_code=204)
 async def delete_entry(memory_id: Label, services: Using, key: Caller) -> None:
     await services.entries.delete(key, memory_id)
+
+
+@router.get("/entries/{memory_id}/history")
+async def entry_history(memory_id: Label, services: Using, key: Caller) -> HistoryOut:
+    entry, lineage, replaced = await services.entries.history(key, memory_id)
+    return HistoryOut(entry=EntryOut.of(entry), replaced=[EntryOut.of(each) for each in replaced], **past(lineage))
+
+
+@router.post("/entries/{memory_id}/restore")
+async def restore_entry(memory_id: Label, services: Using, key: Caller) -> EntryOut:
+    """Undo a supersession, or an assistant's forgetting."""
+    return EntryOut.of(await services.entries.restore(key, memory_id))
+
+
+@router.get("/export", response_class=StreamingResponse)
+async def export(
+    services: Using, key: Caller, user_id: Id | None = None, team_id: Id | None = None, subject: Subject | None = None
+) -> StreamingResponse:
+    """JSON Lines of all that the caller sees, with each memory's versions and sources."""
+
+    async def lines() -> AsyncIterator[str]:
+        async for batch in services.entries.export(key, subject, Filter(user_id=user_id, team_id=team_id)):
+            yield "".join(f"{ExportedOut.of(entry, **past(lineage)).model_dump_json()}\n" for entry, lineage in batch)
+
+    return StreamingResponse(lines(), media_type="application/x-ndjson")
+
+
+@router.post("/erase")
+async def erase(whom: Whom, services: Using, key: Caller) -> dict[str, int]:
+    return {"erased": await services.erasure.erase(key, whom)}
 
 
 @router.post("/search")

@@ -6,13 +6,10 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from loregate.memory.entries import Entry
+from loregate.memory.lineage import Lineage
 from loregate.memory.lines import actor_name
-from loregate.stamps import to_datetime
+from loregate.server.api.shapes import plain
 from loregate.storage.memories import Origin, Status
-
-
-def moment(stamp: int | None) -> datetime | None:
-    return None if stamp is None else to_datetime(stamp)
 
 
 class EntryOut(BaseModel):
@@ -56,16 +53,40 @@ class EntryOut(BaseModel):
             "actor": memory.user_id,
             "actor_name": actor_name(memory),
             "can_edit": entry.can_edit,
-            **{
-                name: moment(getattr(memory, name))
-                for name in ("occurred_at", "expires_at", "created_at", "updated_at")
-            },
         }
-        return cls(**{name: getattr(memory, name) for name in _COPIED}, **derived, **more)
+        return cls(**plain(memory) | derived | more)
 
 
-_COPIED = set(EntryOut.model_fields) - {"memory_id", "subject", "actor", "actor_name", "can_edit"}
-_COPIED -= {"occurred_at", "expires_at", "created_at", "updated_at"}
+class VersionOut(BaseModel):
+    revision: int
+    title: str | None
+    content: str
+    private: bool
+    updated_at: datetime
+
+
+class SourceOut(BaseModel):
+    origin: Origin
+    speaker: str | None
+    quote: str | None
+    said_at: datetime
+
+
+def past(lineage: Lineage) -> dict[str, Any]:
+    return {"versions": list(map(plain, lineage.versions)), "sources": list(map(plain, lineage.sources))}
+
+
+class HistoryOut(BaseModel):
+    entry: EntryOut
+    versions: list[VersionOut]
+    sources: list[SourceOut]
+    replaced: list[EntryOut]
+
+
+class ExportedOut(EntryOut):
+    ended_at: datetime | None
+    versions: list[VersionOut]
+    sources: list[SourceOut]
 
 
 class ResultOut(EntryOut):

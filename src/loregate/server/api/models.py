@@ -16,7 +16,8 @@ async def list_models(request: Request, services: Using, key: Caller) -> dict[st
     via = request.headers.get("via")
     if via and services.rounds.via in via:
         raise LoopDetected
-    names = await services.listing.names(services.rounds.headers({"via": via} if via else {}))
+    offered = await services.listing.names(services.rounds.headers({"via": via} if via else {}))
+    names = [name for name in offered if services.rounds.allows(key, name)]
     first, last = (names[0], names[-1]) if names else (None, None)
     return {"object": "list", "data": list(map(_model, names)), "has_more": False, "first_id": first, "last_id": last}
 

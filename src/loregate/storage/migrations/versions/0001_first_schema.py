@@ -9,6 +9,25 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "audit",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
+    )
+    op.create_table(
+        "flights",
+        sa.Column("ticket", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("ticket", "holder", name=op.f("pk_flights")),
+    )
+    op.create_index(op.f("ix_flights_holder"), "flights", ["holder"], unique=False)
+    op.create_table(
         "installation",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("secret", sa.LargeBinary(), nullable=False),
@@ -47,6 +66,19 @@ def upgrade() -> None:
         op.f("ix_jobs_owner_subject_conversation"), "jobs", ["owner", "subject", "conversation"], unique=False
     )
     op.create_table(
+        "key_values",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("memory_id", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("team_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("updated_at", sa.BigInteger(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("metadata", sa.JSON(none_as_null=True), nullable=True),
+        sa.PrimaryKeyConstraint("owner", "key", name=op.f("pk_key_values")),
+    )
+    op.create_table(
         "keys",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("digest", sa.LargeBinary(), nullable=False),
@@ -59,6 +91,12 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("expires_at", sa.BigInteger(), nullable=True),
         sa.Column("revoked_at", sa.BigInteger(), nullable=True),
+        sa.Column("models", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("rpm", sa.BigInteger(), nullable=True),
+        sa.Column("tpm", sa.BigInteger(), nullable=True),
+        sa.Column("max_concurrent", sa.BigInteger(), nullable=True),
+        sa.Column("budget_usd", sa.Double(), nullable=True),
+        sa.Column("budget_period", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_keys")),
         sa.UniqueConstraint("digest", name=op.f("uq_keys_digest")),
     )
@@ -131,6 +169,7 @@ def upgrade() -> None:
         sqlite_where=sa.text("expires_at IS NOT NULL"),
         postgresql_where=sa.text("expires_at IS NOT NULL"),
     )
+    op.create_index(op.f("ix_memories_owner_seq"), "memories", ["owner", "seq"], unique=False)
     op.create_index(
         op.f("ix_memories_owner_subject_fingerprint"), "memories", ["owner", "subject", "fingerprint"], unique=False
     )
@@ -161,6 +200,20 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_memories_updated_at_id"), "memories", ["updated_at", "id"], unique=False)
     op.create_table(
+        "prompts",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("request_id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("request", sa.Text(), nullable=False),
+        sa.Column("reply", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_prompts")),
+    )
+    op.create_index(op.f("ix_prompts_created_at"), "prompts", ["created_at"], unique=False)
+    op.create_index(op.f("ix_prompts_owner_subject"), "prompts", ["owner", "subject"], unique=False)
+    op.create_index(op.f("ix_prompts_request_id"), "prompts", ["request_id"], unique=False)
+    op.create_table(
         "receipts",
         sa.Column("turn", sa.Text(), nullable=False),
         sa.Column("expires_at", sa.BigInteger(), nullable=True),
@@ -179,17 +232,84 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_spaces_subject"), "spaces", ["subject"], unique=False)
     op.create_table(
+        "spend",
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("day", sa.Integer(), nullable=False),
+        sa.Column("usd", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("holder", "day", name=op.f("pk_spend")),
+    )
+    op.create_table(
         "teams",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("rpm", sa.BigInteger(), nullable=True),
+        sa.Column("tpm", sa.BigInteger(), nullable=True),
+        sa.Column("max_concurrent", sa.BigInteger(), nullable=True),
+        sa.Column("budget_usd", sa.Double(), nullable=True),
+        sa.Column("budget_period", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_teams")),
+    )
+    op.create_table(
+        "traffic",
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("second", sa.BigInteger(), nullable=False),
+        sa.Column("requests", sa.BigInteger(), nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("holder", "second", name=op.f("pk_traffic")),
+    )
+    op.create_table(
+        "usage",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("request_id", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=True),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("team_id", sa.Text(), nullable=True),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("requested_model", sa.Text(), nullable=False),
+        sa.Column("status", sa.Integer(), nullable=False),
+        sa.Column("input_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("output_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cached_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cache_write_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("reasoning_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cost_usd", sa.Double(), nullable=True),
+        sa.Column("estimated", sa.Boolean(), nullable=False),
+        sa.Column("duration_ms", sa.Integer(), nullable=False),
+        sa.Column("memory_ids", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_usage")),
+    )
+    op.create_index(op.f("ix_usage_created_at"), "usage", ["created_at"], unique=False)
+    op.create_index(op.f("ix_usage_key_id_created_at"), "usage", ["key_id", "created_at"], unique=False)
+    op.create_index(op.f("ix_usage_request_id"), "usage", ["request_id"], unique=False)
+    op.create_index(
+        op.f("ix_usage_team_id_created_at"),
+        "usage",
+        ["team_id", "created_at"],
+        unique=False,
+        sqlite_where=sa.text("team_id IS NOT NULL"),
+        postgresql_where=sa.text("team_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_usage_user_id_created_at"),
+        "usage",
+        ["user_id", "created_at"],
+        unique=False,
+        sqlite_where=sa.text("user_id IS NOT NULL"),
+        postgresql_where=sa.text("user_id IS NOT NULL"),
     )
     op.create_table(
         "users",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("rpm", sa.BigInteger(), nullable=True),
+        sa.Column("tpm", sa.BigInteger(), nullable=True),
+        sa.Column("max_concurrent", sa.BigInteger(), nullable=True),
+        sa.Column("budget_usd", sa.Double(), nullable=True),
+        sa.Column("budget_period", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
     )
     op.create_table(

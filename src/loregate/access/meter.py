@@ -1,0 +1,62 @@
+"""Usage rows wait here, and are written in batches, off the path of any request."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from loregate.access.limits import holder_names
+from loregate.logs import log
+from loregate.stamps import DAY
+from loregate.storage import Connection, usage
+from loregate.storage.database import Database
+from loregate.storage.usage import Prompt, UsageRow
+
+FLUSH_INTERVAL_S = 0.25
+_MOST_WAITING = 500_000
+_MOST_WAITING_PROMPTS = 2000
+
+
+class Meter:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._rows: list[UsageRow] = []
+        self._prompts: list[Callable[[], Prompt]] = []
+        self._flushing = asyncio.Lock()
+
+    def add(self, row: UsageRow) -> None:
+        if len(self._rows) < _MOST_WAITING:
+            self._rows.append(row)
+        else:
+            log.error("a usage row is lost: the database has been down for too long", request_id=row.request_id)
+
+    def add_prompt(self, make: Callable[[], Prompt]) -> None:
+        """`make` runs later, in another thread."""
+        if len(self._prompts) < _MOST_WAITING_PROMPTS:
+            self._prompts.append(make)
+        else:
+            log.error("a prompt is not logged: too many are waiting for the database")
+
+    async def flush(self) -> None:
+        """When this returns, every row that was added before it is in the database."""
+        await asyncio.shield(self._flush())
+
+    async def _flush(self) -> None:
+        async with self._flushing:
+            rows, makers = self._rows[:], self._prompts[:]
+            if rows or makers:
+                prompts = await asyncio.to_thread(lambda: [make() for make in makers]) if makers else []
+                await self._database.write(_write, rows, prompts)
+                del self._rows[: len(rows)], self._prompts[: len(makers)]
+
+
+def _write(connection: Connection, rows: Sequence[UsageRow], prompts: Sequence[Prompt]) -> None:
+    by_key: defaultdict[tuple[str | None, str | None, str | None, int], float] = defaultdict(float)
+    for row in rows:
+        if row.cost_usd:
+            by_key[row.key_id, row.user_id, row.team_id, row.created_at // DAY] += row.cost_usd
+    amounts: defaultdict[tuple[str, int], float] = defaultdict(float)
+    for (key_id, user_id, team_id, day), usd in by_key.items():
+        for holder in holder_names(key_id, user_id, team_id):
+            amounts[holder, day] += usd
+    usage.add(connection, rows, prompts)
+    usage.add_spend(connection, amounts)

@@ -1,0 +1,71 @@
+"""Erases a user or a subject from everything that holds their words."""
+
+from loregate.access.meter import Meter
+from loregate.access.visibility import Grants
+from loregate.errors import Conflict, Forbidden, Unprocessable
+from loregate.fields import Form, Id, Subject
+from loregate.memory import records
+from loregate.storage import Connection, audit, jobs, key_values, ledger, memories, provenance, spaces, usage
+from loregate.storage.accounts import Key, user_owner
+from loregate.storage.database import Database
+
+# One transaction's share, so that chats can commit in between.
+_BATCH = 1000
+
+
+class Whom(Form):
+    user_id: Id | None = None
+    key_id: Id | None = None  # a service key
+    subject: Subject | None = None
+
+
+class Erasure:
+    def __init__(self, database: Database, meter: Meter) -> None:
+        self._database = database
+        self._meter = meter
+
+    async def erase(self, key: Key, whom: Whom) -> int:
+        """Gives the number of memories erased."""
+        owner = await self._database.read(_owner, key, whom)
+        await self._meter.flush()  # logged prompts may be waiting there
+        await self._database.write(_erase_all_but_memories, key, owner, whom)
+        erased = 0
+        while count := await self._database.write(_erase_some, owner, whom.subject):
+            erased += count
+        await self._database.purge()
+        return erased
+
+
+def _owner(connection: Connection, key: Key, whom: Whom) -> str:
+    key = Grants.load(connection, key.id).key
+    if whom.user_id and whom.key_id:
+        raise Unprocessable("Give user_id or key_id, not both.")
+    if whom.user_id or whom.key_id:
+        owner = user_owner(whom.user_id) if whom.user_id else f"key:{whom.key_id}"
+        if owner != key.owner and not key.admin:
+            raise Forbidden("Only an admin may erase another's memories.")
+        return owner
+    if not whom.subject:
+        raise Unprocessable("Say whose memories to erase: give user_id, subject or both.")
+    owners = spaces.owners_of(connection, whom.subject) if key.admin else set()
+    if len(owners) > 1:
+        raise Conflict(f"Several owners have this subject ({', '.join(sorted(owners))}). Add user_id or key_id.")
+    return next(iter(owners), key.owner)
+
+
+def _erase_all_but_memories(connection: Connection, by: Key, owner: str, whom: Whom) -> None:
+    """First, so that no job can bring anything back."""
+    provenance.bar(connection, jobs.delete_all(connection, owner, whom.subject))
+    ledger.delete_all(connection, owner, whom.subject)
+    usage.delete_prompts(connection, owner, whom.subject)
+    if not whom.subject:
+        key_values.delete(connection, owner, None)
+    audit.record(connection, by, "memory.erase", owner, **whom.model_dump(exclude_none=True))
+
+
+def _erase_some(connection: Connection, owner: str, subject: str | None) -> int:
+    if doomed := memories.some_of(connection, owner, subject, _BATCH):
+        records.erase(connection, doomed)
+    else:
+        spaces.drop(connection, owner, subject)
+    return len(doomed)
