@@ -10,7 +10,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.caller import Caller  # noqa: E402
-from tests.support.gateway import EMBEDDING_MODEL, Gateway, config_for, free_port  # noqa: E402
+from tests.support.gateway import EMBEDDING_MODEL, PRICED, Gateway, config_for, free_port  # noqa: E402
 from tests.support.provider import Provider  # noqa: E402
 from tests.support.wire import PROTOCOLS  # noqa: E402
 
@@ -70,7 +70,7 @@ def shared_gateway(
                     base_url=f"http://127.0.0.1:{port}/v1", api_key_env="LOREGATE_ADMIN_KEY"
                 ),
             },
-            models={"fast": {"targets": ["mock/small"]}, "circular": {"targets": ["itself/circular"]}},
+            models={"fast": {"targets": ["mock/small"]}, "circular": {"targets": ["itself/circular"]}, **PRICED},
         )
         with Gateway(tmp_path_factory.mktemp("gateway"), config, port=port) as gateway:
             yield gateway.start()

@@ -1,5 +1,6 @@
 """Someone who holds a key to the gateway under test."""
 
+import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
@@ -10,6 +11,9 @@ from tests.support.conversation import CONVERSATIONS, Content, Conversation, Tur
 from tests.support.waiting import eventually
 from tests.support.wire import PATHS
 from tests.support.wire.base import Json
+
+NO_MEMORY = {"x-loregate-memory-policy": "none"}
+RECALL_ONLY = {"x-loregate-memory-policy": "recall_only"}
 
 
 def ok(response: httpx2.Response) -> Any:
@@ -67,6 +71,16 @@ class Caller:
 
     def search(self, query: str, **fields: Any) -> list[Json]:
         return ok(self.http.post("/memory/v2/search", json={"query": query, **fields}))["results"]
+
+    def export(self) -> list[Json]:
+        response = self.http.get("/memory/v2/export")
+        assert response.status_code == 200, response.text
+        return [json.loads(line) for line in response.content.splitlines()]
+
+    def wait_until_refused(self, status: int = 401) -> None:
+        """Wait until a change to this caller's key has reached inference."""
+        options = {"headers": NO_MEMORY}
+        eventually(lambda: self.post("Hello", **options).status_code == status, f"status {status}", timeout_s=5)
 
     def jobs(self) -> Json:
         return ok(self.http.get("/memory/v2/jobs"))

@@ -23,6 +23,8 @@ ADMIN_KEY = "made-up-admin-key-0123456789abcdef"
 PROVIDER_KEY = "made-up-provider-key"
 EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 SETTINGS = "/memory/v2/settings"
+PRICED = {"priced": {"targets": ["mock/costly"], "input_price": 1000, "output_price": 2000}}
+ROUND_USD = 0.025  # a reply with the default usage, at those prices
 
 
 def free_port() -> int:
@@ -155,6 +157,25 @@ class Gateway:
         made = ok(self.admin.http.post("/admin/keys", json=fields))
         self.callers.append(Caller(self.url, made["key"], fields.get("user_id"), made["id"]))
         return self.callers[-1]
+
+    def new_team(self, **fields: Any) -> str:
+        return ok(self.admin.http.post("/admin/teams", json={"id": f"team-{uuid.uuid4().hex[:12]}", **fields}))["id"]
+
+    def set_member(self, team_id: str, user_id: str, **fields: Any) -> None:
+        ok(self.admin.http.put(f"/admin/teams/{team_id}/members/{user_id}", json=fields))
+
+    def new_member(self, team_id: str, name: str | None = None, **membership: Any) -> Caller:
+        """A new user, with a key of the team."""
+        member = self.new_user(name, team_id=team_id)
+        self.set_member(team_id, member.id, **membership)
+        return member
+
+    def usage(self, **query: Any) -> list[Json]:
+        return ok(self.admin.http.get("/admin/usage", params=query))["rounds"]
+
+    def rounds(self, count: int, **query: Any) -> list[Json]:
+        """The usage rows, once there are this many: a round may be accounted after its client has the reply."""
+        return eventually(lambda: len(rows := self.usage(**query)) >= count and rows, f"{count} usage rows")
 
     def settings(self) -> Json:
         return ok(self.admin.http.get(SETTINGS))
