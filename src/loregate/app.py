@@ -49,7 +49,7 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
         stack.push_async_callback(client.close)
         hooks, meter = Hooks(config.hooks), Meter(database)
         stack.push_async_callback(meter.flush)
-        counters = (LocalCounters if config.workers == 1 else DatabaseCounters)(database, meter)
+        counters = LocalCounters(meter) if config.workers == 1 else DatabaseCounters(database, meter)
         accounting = Accounting(
             keyring, counters, Prices(catalog, config.models), meter, log_prompts=config.log_prompts
         )

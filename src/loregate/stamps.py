@@ -31,3 +31,8 @@ def to_day(stamp: int) -> str:
 def new_id(prefix: str) -> str:
     """Ids sort by age, which keeps inserts at the end of a database index."""
     return f"{prefix}_{now():013x}{os.urandom(7).hex()}"
+
+
+def made_at(id_: str) -> int:
+    """Of an id from `new_id`."""
+    return int(id_[-27:-14], 16)

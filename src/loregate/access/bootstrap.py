@@ -23,7 +23,7 @@ def prepare(connection: Connection, supplied_admin_key: str | None, *, memory_on
     """Gives the keys that it made, on the first start only."""
     made = None
     if installation.create(connection):
-        accounts.add(connection, "user", Account(ADMIN_USER, None, now()))
+        accounts.add(connection, "user", Account(ADMIN_USER, None, created_at=now()))
         made = FirstKeys(None if supplied_admin_key else keyring.new_secret(), keyring.new_secret())
         issue_key(connection, NewKey(user_id=ADMIN_USER, name="Personal key"), made.personal)
         if made.admin:
@@ -41,7 +41,7 @@ def _supply(connection: Connection, secret: str) -> None:
     """A new value takes the place of the one supplied before, which stops working."""
     if accounts.find_key(connection, keyring.digest(secret)):
         return
-    accounts.add(connection, "user", Account(ADMIN_USER, None, now()))
+    accounts.add(connection, "user", Account(ADMIN_USER, None, created_at=now()))
     if accounts.get_key(connection, SUPPLIED_KEY_ID):
         renewed = {"digest": keyring.digest(secret), "hint": keyring.hint(secret), "admin": True}
         accounts.update_key(connection, SUPPLIED_KEY_ID, **renewed, revoked_at=None, expires_at=None)

@@ -20,7 +20,7 @@ from loregate.access.meter import Meter
 from loregate.errors import LoregateError
 from loregate.logs import log
 from loregate.stamps import DAY, SECOND, new_id, now
-from loregate.storage import Connection, traffic, usage
+from loregate.storage import Connection, traffic
 from loregate.storage.database import Database
 from loregate.storage.usage import UsageRow
 
@@ -55,24 +55,21 @@ class Counters(ABC):
 
 
 class LocalCounters(Counters):
-    def __init__(self, database: Database, meter: Meter) -> None:
-        self._database = database
+    def __init__(self, meter: Meter) -> None:
         self._meter = meter
         self._windows: defaultdict[str, Window] = defaultdict(Window)
         self._in_flight: defaultdict[str, int] = defaultdict(int)
-        with database.reading() as connection:
-            self._spent_ever = defaultdict(float, usage.totals(connection))
-        self._spent_before: dict[str, tuple[int, float]] = {}  # a period's first day, and the spend up to it
+        self._spent: dict[str, float] = {}
+        self._counted_from: dict[str, tuple[int, int]] = {}  # the period's first day, and when the holder was made
 
     async def admit(self, holders: Holders, estimate: int) -> Ticket:
         moment = now()
         for holder in holders.budgeted:
             first_day = period_days(holder.limits.budget_period, moment // DAY)[0]
-            if (before := self._spent_before.get(holder.name)) is None or before[0] != first_day:
-                await self._meter.flush()
-                before = (first_day, await self._database.read(usage.spent, holder.name, 0, first_day))
-                self._spent_before[holder.name] = before
-            check_budget(holder, self._spent_ever[holder.name] - before[1], moment)
+            if self._counted_from.get(holder.name) != (start := (first_day, holder.limits.created_at)):
+                self._spent[holder.name] = await self._meter.spent(holder.name, first_day)
+                self._counted_from[holder.name] = start
+            check_budget(holder, self._spent[holder.name], moment)
         second = moment // SECOND
         for holder in holders.rated:
             self._windows[holder.name].check(holder, second)
@@ -93,7 +90,8 @@ class LocalCounters(Counters):
             self._in_flight[holder.name] -= 1
         if row.cost_usd:
             for name in holder_names(row.key_id, row.user_id, row.team_id):
-                self._spent_ever[name] += row.cost_usd
+                if name in self._spent:
+                    self._spent[name] += row.cost_usd
 
 
 class DatabaseCounters(Counters):

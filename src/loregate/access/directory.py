@@ -7,7 +7,7 @@ from loregate.access.forms import AccountChange, MemberChange, NewAccount
 from loregate.access.settings import MemorySettings, Switch
 from loregate.errors import Conflict, NotFound, Unprocessable
 from loregate.stamps import now
-from loregate.storage import Connection, accounts, audit, installation, jobs, key_values, ledger, memories
+from loregate.storage import Connection, accounts, audit, installation, jobs, key_values, ledger, memories, usage
 from loregate.storage.accounts import Account, Key, Kind, Member, user_owner
 
 
@@ -28,6 +28,7 @@ def add(connection: Connection, by: Key, kind: Kind, form: NewAccount) -> Accoun
         raise Conflict(
             f'A deleted user "{form.id}" still has memories, which a new one would inherit. Erase them first.'
         )
+    usage.forget_spend(connection, f"{kind}:{form.id}")  # that of a deleted one with this id
     audit.record(connection, by, f"{kind}.create", form.id, **form.given())
     return account
 

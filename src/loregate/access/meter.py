@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from loregate.access.limits import holder_names
 from loregate.logs import log
 from loregate.stamps import DAY
-from loregate.storage import Connection, usage
+from loregate.storage import Connection, erasures, usage
 from loregate.storage.database import Database
 from loregate.storage.usage import Prompt, UsageRow
 
@@ -40,6 +40,13 @@ class Meter:
         """When this returns, every row that was added before it is in the database."""
         await asyncio.shield(self._flush())
 
+    async def spent(self, holder: str, first_day: int) -> float:
+        """Exact at the moment that it returns: what is stored, and what waits here."""
+        async with self._flushing:
+            stored = await self._database.read(usage.spent, holder, first_day)
+            waiting = (row for row in self._rows if holder in holder_names(row.key_id, row.user_id, row.team_id))
+            return stored + sum(row.cost_usd or 0 for row in waiting if row.created_at // DAY >= first_day)
+
     async def _flush(self) -> None:
         async with self._flushing:
             rows, makers = self._rows[:], self._prompts[:]
@@ -58,5 +65,6 @@ def _write(connection: Connection, rows: Sequence[UsageRow], prompts: Sequence[P
     for (key_id, user_id, team_id, day), usd in by_key.items():
         for holder in holder_names(key_id, user_id, team_id):
             amounts[holder, day] += usd
-    usage.add(connection, rows, prompts)
+    kept = [each for each in prompts if not erasures.overtook(connection, each.request_id, each.owner, each.subject)]
+    usage.add(connection, rows, kept)
     usage.add_spend(connection, amounts)

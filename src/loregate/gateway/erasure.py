@@ -5,7 +5,19 @@ from loregate.access.visibility import Grants
 from loregate.errors import Conflict, Forbidden, Unprocessable
 from loregate.fields import Form, Id, Subject
 from loregate.memory import records
-from loregate.storage import Connection, audit, jobs, key_values, ledger, memories, provenance, spaces, usage
+from loregate.storage import (
+    Connection,
+    accounts,
+    audit,
+    erasures,
+    jobs,
+    key_values,
+    ledger,
+    memories,
+    provenance,
+    spaces,
+    usage,
+)
 from loregate.storage.accounts import Key, user_owner
 from loregate.storage.database import Database
 
@@ -26,8 +38,8 @@ class Erasure:
 
     async def erase(self, key: Key, whom: Whom) -> int:
         """Gives the number of memories erased."""
-        owner = await self._database.read(_owner, key, whom)
         await self._meter.flush()  # logged prompts may be waiting there
+        owner = await self._database.read(_owner, key, whom)
         await self._database.write(_erase_all_but_memories, key, owner, whom)
         erased = 0
         while count := await self._database.write(_erase_some, owner, whom.subject):
@@ -44,6 +56,8 @@ def _owner(connection: Connection, key: Key, whom: Whom) -> str:
         owner = user_owner(whom.user_id) if whom.user_id else f"key:{whom.key_id}"
         if owner != key.owner and not key.admin:
             raise Forbidden("Only an admin may erase another's memories.")
+        if whom.key_id and (named := accounts.get_key(connection, whom.key_id)) and named.user_id:
+            raise Unprocessable(f'key_id: this key\'s memories are those of the user "{named.user_id}". Give user_id.')
         return owner
     if not whom.subject:
         raise Unprocessable("Say whose memories to erase: give user_id, subject or both.")
@@ -55,6 +69,7 @@ def _owner(connection: Connection, key: Key, whom: Whom) -> str:
 
 def _erase_all_but_memories(connection: Connection, by: Key, owner: str, whom: Whom) -> None:
     """First, so that no job can bring anything back."""
+    erasures.record(connection, owner, whom.subject)
     provenance.bar(connection, jobs.delete_all(connection, owner, whom.subject))
     ledger.delete_all(connection, owner, whom.subject)
     usage.delete_prompts(connection, owner, whom.subject)

@@ -43,7 +43,7 @@ class Pipeline:
         """A request that is no turn of a conversation."""
         call = Call(
             request.id, request.key, purpose, request.protocol, self._model(request), lambda _: request.body, path,
-            request.forwarded, request.query,
+            request.forwarded, request.query, self._subject(request, None),
         )  # fmt: skip
         with closing(await self._rounds.open(call)) as round_:
             await outlet.whole(round_.status, round_.headers, await round_.read())
@@ -56,17 +56,15 @@ class Pipeline:
         self._rounds.targets(request.key, model)
         return model
 
-    def _subject(self, turn: Turn) -> str | None:
+    def _subject(self, request: Request, known: str | None) -> str | None:
         """A logged prompt is erased with its subject, whether or not memory was on for it."""
-        if self._log_prompts and not turn.policy.active:
-            return named_subject(turn.request, self._remembering.config)
-        return turn.policy.subject
+        return known or (named_subject(request, self._remembering.config) if self._log_prompts else None)
 
     async def _open(self, turn: Turn, model: str) -> Round:
         request = turn.request
         call = Call(
             request.id, request.key, Purpose.CHAT, request.protocol, model, lambda _: turn.body(), None,
-            request.forwarded, request.query, self._subject(turn), turn.recalled, turn.quotes,
+            request.forwarded, request.query, self._subject(request, turn.policy.subject), turn.recalled, turn.quotes,
         )  # fmt: skip
         try:
             return await self._rounds.open(call)

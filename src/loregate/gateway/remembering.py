@@ -21,7 +21,7 @@ from loregate.memory.service import MemoryService
 from loregate.protocols.body import Body, Json, encode
 from loregate.protocols.neutral import Part, text_of
 from loregate.stamps import DAY, HOUR, now
-from loregate.storage import Connection, ledger
+from loregate.storage import Connection, erasures, ledger
 from loregate.storage.database import Database
 
 # Losing the ledger costs the provider's cache, so it has this long even where recall has less.
@@ -183,10 +183,10 @@ class RememberedTurn(Turn):
             recalled=[quote.text for quote in self.quotes],
         )
 
-    @staticmethod
-    def _run(connection: Connection, steps: list[Callable[[Connection], None]]) -> None:
-        for step in steps:
-            step(connection)
+    def _run(self, connection: Connection, steps: list[Callable[[Connection], None]]) -> None:
+        if not erasures.overtook(connection, self.request.id, self.request.key.owner, self.policy.subject or ""):
+            for step in steps:
+                step(connection)
 
     def _committed(self, saves: bool, write: "asyncio.Future[None]") -> None:
         if error := write.exception():

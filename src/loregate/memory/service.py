@@ -16,7 +16,7 @@ from loregate.memory.query import Query
 from loregate.memory.recall import Context, Recalled
 from loregate.memory.records import Draft
 from loregate.stamps import DAY, now
-from loregate.storage import Connection, jobs, memories, provenance, spaces
+from loregate.storage import Connection, erasures, jobs, memories, provenance, spaces
 from loregate.storage.accounts import Key
 from loregate.storage.jobs import Job
 
@@ -84,6 +84,7 @@ class MemoryService:
             provenance.sweep(connection, now())
             jobs.sweep(connection, now() - FAILED_JOBS_KEPT_FOR)
             spaces.sweep(connection, now() - DAY)
+            erasures.sweep(connection, now() - DAY)
             return len(expired)
 
         while await self._database.write(sweep_some) == _SWEEP_BATCH:

@@ -18,6 +18,7 @@ Subjects = Literal["optional", "required", "ignore"]
 class Limited(Struct, frozen=True, kw_only=True):
     """What keys, users and teams have alike."""
 
+    created_at: int = 0
     rpm: int | None = None
     tpm: int | None = None
     max_concurrent: int | None = None
@@ -30,7 +31,6 @@ class Account(Limited, frozen=True):
 
     id: str
     name: str | None
-    created_at: int
 
 
 class Member(Struct, frozen=True):
@@ -52,7 +52,6 @@ class Key(Limited, frozen=True):
     name: str | None
     admin: bool
     subjects: Subjects
-    created_at: int
     expires_at: int | None = None
     revoked_at: int | None = None
     models: list[str] | None = None

@@ -310,6 +310,15 @@ flights = Table(
     required("expires_at", Time),
 )
 
+# Recent erasures, so that a request which began before one stores nothing after it.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("at", Time, primary_key=True),
+    Column("subject", Text),  # null for all of the owner's
+)
+
 audit = Table(
     "audit",
     metadata,

@@ -65,8 +65,8 @@ def spent(connection: Connection, holder: str, first_day: int, end_day: int = 2*
     return float(connection.execute(_SPENT, {"holder": holder, "first": first_day, "end": end_day}).scalar_one())
 
 
-def totals(connection: Connection) -> dict[str, float]:
-    return dict(connection.execute(sa.select(spend.c.holder, sa.func.sum(spend.c.usd)).group_by(spend.c.holder)).all())
+def forget_spend(connection: Connection, holder: str) -> None:
+    connection.execute(sa.delete(spend).where(spend.c.holder == holder))
 
 
 def page(connection: Connection, limit: int, offset: int, **wanted: str | None) -> list[UsageRow]:

@@ -20,6 +20,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
     )
     op.create_table(
+        "erasures",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("owner", "at", name=op.f("pk_erasures")),
+    )
+    op.create_table(
         "flights",
         sa.Column("ticket", sa.Text(), nullable=False),
         sa.Column("holder", sa.Text(), nullable=False),
