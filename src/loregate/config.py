@@ -94,6 +94,39 @@ class MemoryConfig(Section):
             return default
 
 
+class WebSearchConfig(Section):
+    url: HttpUrl | None = None
+
+
+class CodeExecutionConfig(Section):
+    """The section's presence turns the tool on."""
+
+    enabled: bool = True
+    url: HttpUrl | None = None
+    time_limit_s: Annotated[float, Field(gt=0, le=3600)] = 10
+    memory_mb: Annotated[int, Field(gt=0, le=2**20)] = 64
+
+
+class McpServerConfig(Section):
+    url: str
+    api_key_env: str | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _with_its_trailing_slash(cls, url: str) -> str:
+        _http_url(url)
+        return url
+
+
+class ToolsConfig(Section):
+    timeout_s: Annotated[float, Field(gt=0)] = 30
+    result_tokens: Annotated[int, Field(ge=100)] = 4000
+    web_search: WebSearchConfig = WebSearchConfig()
+    code_execution: CodeExecutionConfig = CodeExecutionConfig(enabled=False)
+    mcp_servers: dict[Name, McpServerConfig] = {}
+    mcp_url_prefixes: list[HttpUrl] = []
+
+
 class Config(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="LOREGATE_", env_nested_delimiter="__", extra="forbid", frozen=True)
 
@@ -114,6 +147,7 @@ class Config(BaseSettings):
     providers: dict[Name, ProviderConfig] = {}
     models: dict[str, ModelConfig] = {}
     memory: MemoryConfig = MemoryConfig()
+    tools: ToolsConfig = ToolsConfig()
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any) -> tuple[Any, ...]:
