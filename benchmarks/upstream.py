@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
@@ -41,6 +42,11 @@ class Upstream:
         async with aiohttp.request("PUT", f"{self.url}/script", json=asdict(script), raise_for_status=True):
             pass
 
+    async def counts(self) -> Counter[str]:
+        """The model `calls` so far, and those of them `with_tools`."""
+        async with aiohttp.request("GET", f"{self.url}/counts", raise_for_status=True) as response:
+            return Counter(await response.json())
+
 
 @asynccontextmanager
 async def mock_upstream() -> AsyncIterator[Upstream]:
@@ -51,19 +57,21 @@ async def mock_upstream() -> AsyncIterator[Upstream]:
         yield Upstream(server.url)
 
 
-class _Stream(msgspec.Struct):
+class _Asked(msgspec.Struct):
     stream: bool | None = None
+    tools: msgspec.Raw = msgspec.Raw()
 
 
 class _Mock:
     def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
         self._prepare(Script())
 
     def application(self) -> web.Application:
         app = web.Application(client_max_size=64 * 2**20)
         app.add_routes([web.post(protocol.path, partial(self._answer, protocol)) for protocol in PROTOCOLS])
         app.add_routes([web.get(path, self._models) for path in ("/health", "/v1/models")])
-        app.add_routes([web.put("/script", self._set_script)])
+        app.add_routes([web.put("/script", self._set_script), web.get("/counts", self._get_counts)])
         return app
 
     def _prepare(self, script: Script) -> None:
@@ -76,13 +84,17 @@ class _Mock:
         self._prepare(Script(**await request.json()))
         return web.Response(status=204)
 
+    async def _get_counts(self, request: web.Request) -> web.Response:
+        return web.json_response(self._counts)
+
     async def _models(self, request: web.Request) -> web.Response:
         models = [{"id": p.model, "object": "model", "created": CREATED, "owned_by": "mock"} for p in PROTOCOLS]
         return web.json_response({"object": "list", "data": models})
 
     async def _answer(self, protocol: Protocol, request: web.Request) -> web.StreamResponse:
         script = self._script
-        asked = msgspec.json.decode(await request.read(), type=_Stream)
+        asked = msgspec.json.decode(await request.read(), type=_Asked)
+        self._counts.update(calls=1, with_tools=int(bool(asked.tools)))
         await _pause(script.first_token_ms)
         if not asked.stream:
             return web.Response(body=self._replies[protocol], content_type="application/json")

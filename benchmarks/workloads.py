@@ -28,6 +28,7 @@ class Workload:
     tools: int = 0
     stream: bool = False
     script: Script = field(default_factory=Script)
+    fields: Mapping[str, Any] = field(default_factory=dict)  # further fields of each body
     variants: int = 16  # different requests, sent in rotation
     concurrency: int = 8
     seconds: float = 2  # of load for one sample; CPU time is counted in 10 ms ticks, so light loads need longer
@@ -39,7 +40,8 @@ class Workload:
         tools = inputs.tools(random, self.tools)
         common = {"model": (self.upstream_protocol or self.protocol).model, "stream": self.stream}
         conversations = (inputs.conversation(random, self.messages, self.characters) for _ in range(self.variants))
-        return [msgspec.json.encode(common | self.protocol.request(messages, tools)) for messages in conversations]
+        requests = (self.protocol.request(messages, tools) for messages in conversations)
+        return [msgspec.json.encode({**common, **request, **self.fields}) for request in requests]
 
 
 SMALL = Workload("small", "1 KB")

@@ -11,6 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from hypothesis.stateful import run_state_machine_as_test as run
 
 from tests.support.caller import RECALL_ONLY, Caller, ok
+from tests.support.memory_calls import MEMORY, read, search, use_tools
 
 SUBJECTS = [None, None, None, "ann", "bob"]
 MOST_MEMORIES = 10  # that a chat recalls at once
@@ -71,9 +72,10 @@ class Rules:
 class Organisation(RuleBasedStateMachine):
     """Hypothesis picks the steps, and a drawn seed their details: its own are too plain for a short run."""
 
-    def __init__(self, gateway):
+    def __init__(self, gateway, provider):
         super().__init__()
         self.gateway, self.admin, self.rules = gateway, gateway.admin.http, Rules()
+        self.provider = provider
         self.project = f"lark{uuid.uuid4().hex[:8]}"
         self.keys, self.memories, self.saved, self.affected = [], [], 0, []
 
@@ -200,6 +202,14 @@ class Organisation(RuleBasedStateMachine):
             "list with a query": (caller.entries(query=question, **wanted), rules.lists, subject),
             "export": (caller.export(), rules.lists, None),
         }
+        if key.subjects == "required" and not subject:
+            assert caller.post(question, tools=[MEMORY], headers=headers).status_code == 403
+        else:
+            reads = [read(memory.path.rpartition("/")[2]) for memory in self.memories]
+            calls = [search(question, limit=MOST_MEMORIES), *reads]
+            found, *opened = use_tools(caller, self.provider, "Hello", *calls, headers=headers)
+            paths["memory_search"] = (found, rules.recalls, subject)
+            paths["memory_read"] = (opened, rules.recalls, subject)
         for path, (answer, allows, named) in paths.items():
             shown = set(re.findall(rf"{self.project} uses port (\d+)", str(answer)))
             expected = {memory.port for memory in self.memories if allows(key, memory, named)}
@@ -217,7 +227,7 @@ class Organisation(RuleBasedStateMachine):
         self.gateway.callers.clear()  # none of them has a job to wait for
 
 
-def test_every_read_path_shows_what_the_rules_allow_and_no_more(gateway):
+def test_every_read_path_shows_what_the_rules_allow_and_no_more(gateway, provider):
     short = settings(
         max_examples=6,
         stateful_step_count=12,
@@ -226,4 +236,4 @@ def test_every_read_path_shows_what_the_rules_allow_and_no_more(gateway):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    run(lambda: Organisation(gateway), settings=short)
+    run(lambda: Organisation(gateway, provider), settings=short)

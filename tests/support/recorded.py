@@ -60,6 +60,18 @@ class Recorded:
         return [tool.get("function", tool).get("name") or tool["type"] for tool in self.json.get("tools") or []]
 
     @property
+    def cap(self) -> int | None:
+        """The most tokens that the model may write."""
+        names = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+        return next((self.json[name] for name in names if name in self.json), None)
+
+    @property
+    def tool_choice(self) -> str:
+        """Such as "auto" or "none"; for a named tool, the protocol's word for that."""
+        choice = self.json.get("tool_choice", "auto")
+        return choice if isinstance(choice, str) else choice["type"]
+
+    @property
     def tool_results(self) -> dict[str, str]:
         return WIRES[self.protocol].tool_results(self.json)
 

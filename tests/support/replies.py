@@ -34,6 +34,11 @@ class ToolCall:
     name: str
     arguments: dict[str, Any] = field(default_factory=dict)
     id: str = field(default_factory=lambda: f"call_{uuid.uuid4().hex[:16]}")
+    written: str | None = None  # the arguments as the model wrote them, where that is not their JSON
+
+    @property
+    def arguments_text(self) -> str:
+        return json.dumps(self.arguments) if self.written is None else self.written
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Chat Completions, as a provider speaks it."""
 
-import json
 from collections.abc import Iterator
 
 from tests.support.replies import Reply
@@ -28,6 +27,9 @@ class Chat(Wire):
         require_list(body, "messages")
         if body.get("stream_options") and not body.get("stream"):
             raise Rejected("The 'stream_options' parameter is only allowed when 'stream' is enabled.")
+        for name in ("tool_choice", "parallel_tool_calls"):
+            if name in body and not body.get("tools"):
+                raise Rejected(f"'{name}' is only allowed when 'tools' are specified.")
         unanswered: set[str] = set()
         for index, message in enumerate(body["messages"]):
             if message["role"] == "tool":
@@ -47,7 +49,7 @@ class Chat(Wire):
             message["reasoning_content"] = reply.thinking
         if reply.tool_calls:
             message["tool_calls"] = [
-                {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.arguments)}}
+                {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments_text}}
                 for c in reply.tool_calls
             ]
         reason = "length" if reply.out_of_tokens else "tool_calls" if reply.tool_calls else "stop"

@@ -116,7 +116,7 @@ class Messages(Wire):
         yield _event("message_start", message=opening)
         yield _event("ping")
         for index, block in enumerate(whole["content"]):
-            empty, deltas = _split(block)
+            empty, deltas = _split(block, reply)
             yield _event("content_block_start", index=index, content_block={**block, **empty})
             for delta in deltas:
                 yield _event("content_block_delta", index=index, delta=delta)
@@ -148,12 +148,12 @@ def _event(name: str, **data: object) -> Event:
     return Event(name, {"type": name, **data})
 
 
-def _split(block: Json) -> tuple[Json, list[Json]]:
+def _split(block: Json, reply: Reply) -> tuple[Json, list[Json]]:
     """A block's fields as it opens, and the deltas that fill them."""
     if block["type"] == "text":
         return {"text": ""}, [{"type": "text_delta", "text": piece} for piece in pieces(block["text"])]
     if block["type"] == "tool_use":
-        arguments = ["", *pieces(json.dumps(block["input"]))]
+        arguments = ["", *pieces(next(call.arguments_text for call in reply.tool_calls if call.id == block["id"]))]
         return {"input": {}}, [{"type": "input_json_delta", "partial_json": piece} for piece in arguments]
     deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(block["thinking"])]
     return {"thinking": "", "signature": ""}, [*deltas, {"type": "signature_delta", "signature": block["signature"]}]

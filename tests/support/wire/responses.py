@@ -1,6 +1,5 @@
 """Responses, as a provider that stores nothing speaks it."""
 
-import json
 from collections.abc import Iterator
 
 from tests.support.replies import Reply
@@ -60,6 +59,7 @@ class Responses(Wire):
             "error": None,
             "incomplete_details": {"reason": "max_output_tokens"} if reply.out_of_tokens else None,
             "instructions": body.get("instructions"),
+            "max_output_tokens": body.get("max_output_tokens"),
             "model": body["model"],
             "output": list(_output(reply)),
             "parallel_tool_calls": body.get("parallel_tool_calls", True),
@@ -106,7 +106,7 @@ def _output(reply: Reply) -> Iterator[Json]:
         part = {"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}
         yield {"id": new_id("msg_"), "type": "message", "role": "assistant", "status": "completed", "content": [part]}
     for call in reply.tool_calls:
-        function = {"call_id": call.id, "name": call.name, "arguments": json.dumps(call.arguments)}
+        function = {"call_id": call.id, "name": call.name, "arguments": call.arguments_text}
         yield {"id": new_id("fc_"), "type": "function_call", "status": "completed", **function}
 
 
