@@ -17,6 +17,7 @@ from loregate.gateway.extractor import Extractor
 from loregate.gateway.pipeline import Pipeline
 from loregate.gateway.remembering import Remembering
 from loregate.gateway.rounds import Rounds
+from loregate.gateway.tool_turns import ToolTurns
 from loregate.hooks import Hooks
 from loregate.logs import configure
 from loregate.memory.core import Core
@@ -35,6 +36,7 @@ from loregate.server.inference import Inference
 from loregate.stamps import DAY, now
 from loregate.storage import ledger, usage
 from loregate.storage.database import Database
+from loregate.tools.external import ExternalTools
 
 _BACKFILL_INTERVAL_S = 1
 _SWEEP_INTERVAL_S = 600
@@ -62,7 +64,10 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
         memory = MemoryService(core)
         extractor = Extractor(config.memory, database, memory, rounds)
         remembering = Remembering(config.memory, database, memory, keyring.installation.secret, extractor.job_added)
-        pipeline = Pipeline(rounds, keyring, remembering, log_prompts=config.log_prompts)
+        external = ExternalTools(config.tools, environment)
+        stack.push_async_callback(external.close)
+        tools = ToolTurns(memory.assistant, external, config)
+        pipeline = Pipeline(rounds, keyring, remembering, tools, log_prompts=config.log_prompts)
 
         async def sweep() -> None:
             await database.write(ledger.sweep, now() - config.memory.ledger_days * DAY, config.memory.ledger_entries)
@@ -90,6 +95,7 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
             embedder=embedder,
             listing=ModelListing(catalog, client),
             rounds=rounds,
+            tools=tools,
         )
         yield Inference(pipeline, keyring, rounds.via, config.max_body_bytes, api.build(services))
 

@@ -1,5 +1,6 @@
 """`loregate serve`: check what can be checked, prepare the database, say how to connect, and run the server."""
 
+from loregate.tools.external import ExternalTools
 import json
 import os
 import socket
@@ -22,6 +23,7 @@ from loregate.storage.database import Database
 def serve(config: Config, *, memory_on: bool) -> None:
     catalog = Catalog(config, os.environ)
     Hooks(config.hooks)
+    ExternalTools(config.tools, os.environ)
     # Before the first keys are made: they are shown once, and that should be by a start that works.
     listener = _listen(config)
     admin_key = config.admin_key and config.admin_key.get_secret_value().strip()

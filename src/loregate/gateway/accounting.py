@@ -10,8 +10,7 @@ from loregate.access.meter import Meter
 from loregate.errors import Forbidden
 from loregate.gateway.call import Call, Purpose
 from loregate.gateway.prompt_log import redacted
-from loregate.protocols.base import MISSHAPEN
-from loregate.protocols.body import Json, encode
+from loregate.protocols.body import MISSHAPEN, Json, encode
 from loregate.protocols.neutral import Usage, estimate_tokens
 from loregate.providers.catalog import Target
 from loregate.providers.prices import Price, Prices

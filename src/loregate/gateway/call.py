@@ -14,6 +14,7 @@ from loregate.storage.ledger import Quote
 
 class Purpose(StrEnum):
     CHAT = "chat"
+    TOOL_ROUND = "tool_round"
     EMBEDDING = "embedding"
     COUNT_TOKENS = "count_tokens"
     EXTRACTION = "extraction"

@@ -25,6 +25,7 @@ class History:
         self.messages = messages
         # For each item of the user's side, by position: the hash of the history through it.
         self.hashes: dict[int, bytes] = {}
+        self.keys: dict[int, bytes] = {}  # the hash's other half, which is never stored
         running = hashlib.sha256(seed)
         for position, message in enumerate(messages):
             if message.role != "system":
@@ -32,7 +33,8 @@ class History:
                     running.update(b"%c%d:" % (ord(message.role[0]), len(piece)))
                     running.update(piece)
                 if message.role == "user":
-                    self.hashes[position] = running.digest()[:16]
+                    digest = running.digest()
+                    self.hashes[position], self.keys[position] = digest[:16], digest[16:]
         self.newest = max(self.hashes, default=-1)
 
     def reply_span(self, position: int) -> range:

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from loregate.gateway import block
+from loregate.gateway.hidden import Hidden
 from loregate.gateway.history import History, reasoning_hash
 from loregate.protocols.base import Protocol
 from loregate.protocols.body import Json
@@ -25,11 +26,14 @@ class Entry(Struct, omit_defaults=True):
     notice: str | None = None
     recalled: list[str] = []  # memory ids, in the order of their lines
     inline: bool = False  # the block was joined to the user's text, as that was a plain string
+    tools: bool = False  # the gateway's tools were first offered
+    rounds: bool = False  # there were hidden rounds, though erasure may since have taken them
+    read: list[str] = []  # the memories that those showed the model
     omitted: list[str] = []  # see `_omission`
     cut: list[bytes] = []  # hashes of reasoning
 
     def __bool__(self) -> bool:
-        return bool(self.notice or self.recalled or self.omitted or self.cut)
+        return bool(self.notice or self.recalled or self.tools or self.rounds or self.omitted or self.cut)
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self)
@@ -47,47 +51,84 @@ class Restored:
         self._protocol = protocol
         self._history = history
         self._items = list(history.items)
+        self._rounds: dict[int, tuple[int, list[Json]]] = {}  # by where a reply starts: its end, and what replaces it
         self.entry = Entry()
+        self.hidden: list[Json] = []  # the newest turn's rounds so far
         self.notice: str | None = None  # the last that the model was given
         self.every_quote: list[Quote] = []  # in their order
-        self.new_quotes: list[Quote] = []
-
+        self.new_quotes: dict[str, Quote] = {}
         earlier = [
-            (position, _decode(found[hash_][0].entry), found[hash_][1])
+            (position, _decode(found[hash_][0].entry), *found[hash_])
             for position, hash_ in history.hashes.items()
             if position != history.newest and hash_ in found
         ]
-        self._cut = {hash_ for _, entry, _ in earlier for hash_ in entry.cut}
-        omitted = {name for _, entry, _ in earlier for name in entry.omitted}
-        for position, entry, quotes in earlier:
-            kept = []
-            for memory_id in entry.recalled:
-                if (name := _omission(history.hashes[position], memory_id)) in omitted:
-                    continue
-                if memory_id in quotes and memory_id not in withdrawn:
-                    kept.append(quotes[memory_id])
-                else:
-                    self.entry.omitted.append(name)
-                    self.cut_reasoning(after=position)
-            self._append(position, entry, kept)
+        self.had_tools = any(entry.tools for _, entry, _, _ in earlier)
+        self._cut = {hash_ for _, entry, _, _ in earlier for hash_ in entry.cut}
+        omitted = {name for _, entry, _, _ in earlier for name in entry.omitted}
+        changed_at: list[int] = []
+
+        def keeps(position: int, what: str, allowed: bool) -> bool:
+            if (name := _omission(history.hashes[position], what)) not in omitted and not allowed:
+                self.entry.omitted.append(name)
+                changed_at.append(position)
+            return allowed and name not in omitted
+
+        for position, entry, row, quotes in earlier:
+            shown = {id_: quote for id_, quote in quotes.items() if id_ not in withdrawn}
+            self._append(position, entry, [shown[id_] for id_ in entry.recalled if keeps(position, id_, id_ in shown)])
+            if entry.rounds:
+                rounds = self._rounds_of(position, row) if all(id_ in shown for id_ in entry.read) else None
+                if keeps(position, "rounds", rounds is not None) and rounds:
+                    span = history.reply_span(position)
+                    self._rounds[span.start] = (span.stop, rounds)
+                    self.every_quote += (shown[id_] for id_ in entry.read)
+        if changed_at:
+            self.cut_reasoning(after=changed_at[0])
 
     def add(self, notice: str | None, quotes: list[Quote]) -> None:
         """To the newest turn."""
         self.entry.notice, self.entry.recalled = notice, [quote.memory_id for quote in quotes]
         self.entry.inline = isinstance(self._items[self._history.newest].get("content"), str)
-        self.new_quotes = quotes
+        self.new_quotes = {quote.memory_id: quote for quote in quotes}
         self._append(self._history.newest, self.entry, quotes)
+
+    def add_round(self, items: list[Json], read: list[Quote], wrote: list[str]) -> None:
+        """Naming a memory that a call wrote lets its erasure find the call."""
+        self.entry.rounds = True
+        self.entry.read += (quote.memory_id for quote in read)
+        self.every_quote += read
+        for quote in (*read, *(Quote(memory_id, 0, "") for memory_id in wrote)):
+            if not (named := self.new_quotes.get(quote.memory_id)) or not named.line:
+                self.new_quotes[quote.memory_id] = quote
+        self._protocol.extend(self.hidden, items)
 
     def cut_reasoning(self, after: int = -1) -> bool:
         """Drop, now and in later turns, the reasoning that follows a position. False if there is none left."""
-        parts = (part for message in self._history.messages[after + 1 :] for part in message.parts)
+        rounds = [item for start, (_, items) in self._rounds.items() if start > after for item in items]
+        messages = [*self._history.messages[after + 1 :], *self._protocol.messages([*rounds, *self.hidden])]
+        parts = (part for message in messages for part in message.parts)
         hashes = {reasoning_hash(part.native) for part in parts if isinstance(part, Reasoning)} - self._cut
         self._cut |= hashes
         self.entry.cut += sorted(hashes)
         return bool(hashes)
 
     def items(self) -> list[Json]:
-        return without_reasoning(self._protocol, self._items, self._cut)
+        items: list[Json] = []
+        done = 0
+        for start, (stop, rounds) in self._rounds.items():
+            self._protocol.extend(items, self._items[done:start])
+            self._protocol.extend(items, rounds)
+            done = stop
+        self._protocol.extend(items, self._items[done:])
+        self._protocol.extend(items, self.hidden)
+        return without_reasoning(self._protocol, items, self._cut)
+
+    def _rounds_of(self, position: int, row: Row) -> list[Json] | None:
+        """They stand for one reply only: the client may have edited it, or kept a part."""
+        if not row.hidden or not self._history.reply_span(position) or row.reply != self._history.reply_hash(position):
+            return None
+        hidden = Hidden.unseal(row.hidden, self._history.keys[position])
+        return hidden.items if hidden.protocol == self._protocol.name else None
 
     def _append(self, position: int, entry: Entry, quotes: list[Quote]) -> None:
         self.notice = entry.notice or self.notice
@@ -100,6 +141,6 @@ def without_reasoning(protocol: Protocol, items: list[Json], cut: Set[bytes]) ->
     return protocol.drop_reasoning(items, lambda native: reasoning_hash(native) in cut) if cut else items
 
 
-def _omission(history: bytes, memory_id: str) -> str:
-    """Names one entry's quote of one memory: a later turn may recall the same memory afresh."""
-    return f"{history.hex()[:12]}:{memory_id}"
+def _omission(history: bytes, what: str) -> str:
+    """Names one entry's rounds, or its quote of one memory: a later turn may recall the same memory afresh."""
+    return f"{history.hex()[:12]}:{what}"

@@ -3,47 +3,68 @@
 from contextlib import closing
 
 from cachetools import TTLCache
+from msgspec import structs
 
 from loregate.access.keyring import Keyring
-from loregate.errors import BadRequest, LoregateError
+from loregate.errors import BadRequest, Forbidden, LoregateError
+from loregate.gateway import offer
 from loregate.gateway.call import Call, Purpose
 from loregate.gateway.exchange import Outlet, Request
+from loregate.gateway.loop import ToolLoop
+from loregate.gateway.offer import Terms
 from loregate.gateway.policy import named_subject, resolve
 from loregate.gateway.remembering import RememberedTurn, Remembering
-from loregate.gateway.round import ProviderRefused, Round
+from loregate.gateway.round import Round
 from loregate.gateway.rounds import Rounds
-from loregate.gateway.turn import Cuts, Turn
+from loregate.gateway.tool_turns import ToolTurns
+from loregate.gateway.turn import Cuts, Shape, Turn, as_it_is
 from loregate.logs import log
 
 
 class Pipeline:
-    def __init__(self, rounds: Rounds, keyring: Keyring, remembering: Remembering, *, log_prompts: bool) -> None:
+    def __init__(
+        self, rounds: Rounds, keyring: Keyring, remembering: Remembering, tools: ToolTurns, *, log_prompts: bool
+    ) -> None:
         self._log_prompts = log_prompts
         self._rounds = rounds
         self._keyring = keyring
         self._remembering = remembering
+        self._tools = tools
         self._cuts: Cuts = TTLCache(1024, ttl=24 * 3600)
 
     async def converse(self, request: Request, outlet: Outlet) -> None:
-        policy = resolve(request, self._remembering.config, self._keyring.settings)
+        settings = self._keyring.settings
+        policy = resolve(request, self._remembering.config, settings)
         outlet.memory_status = policy.header(0)
-        model = self._model(request)
+        self._model(request)
         if policy.extraction_model:
             self._rounds.targets(request.key, policy.extraction_model)
-        if policy.active:
-            turn: Turn = (remembered := RememberedTurn(request, policy, self._cuts, self._remembering))
-            await remembered.prepare()
+        request, asked = offer.take(request)
+        if not policy.active:
+            if asked.memory is not None:
+                raise Forbidden(f"tools: memory is off for this request ({policy.reason}).", code="memory_not_allowed")
+            if asked.external or self._log_prompts:  # what is kept is erased with its subject, memory on or off
+                policy = structs.replace(policy, subject=named_subject(request, self._remembering.config))
+            if not asked.external:
+                return await self._answer(Turn(request, policy, self._cuts), outlet)
+        turn = RememberedTurn(request, policy, self._cuts, self._remembering)
+        if not asked.external and asked.memory is None and settings.mode == "inject":
+            await turn.restore()
+            await turn.recall()
+            return await self._answer(turn, outlet)
+        terms = Terms.of(request)
+        async with self._tools.prepare(turn, asked, terms, settings) as toolset:
+            if not toolset:
+                return await self._answer(turn, outlet, as_it_is if terms.tools else offer.without_choice)
             outlet.memory_status = turn.status
-        else:
-            turn = Turn(request, policy, self._cuts)
-        with closing(await self._open(turn, model)) as round_:
-            await (_stream if round_.streams else _whole)(turn, round_, outlet)
+            return await ToolLoop(self._rounds, turn, toolset, terms, outlet).run(asked.rounds)
 
     async def forward(self, request: Request, outlet: Outlet, purpose: Purpose, path: str) -> None:
         """A request that is no turn of a conversation."""
+        subject = named_subject(request, self._remembering.config) if self._log_prompts else None
         call = Call(
             request.id, request.key, purpose, request.protocol, self._model(request), lambda _: request.body, path,
-            request.forwarded, request.query, self._subject(request, None),
+            request.forwarded, request.query, subject,
         )  # fmt: skip
         with closing(await self._rounds.open(call)) as round_:
             await outlet.whole(round_.status, round_.headers, await round_.read())
@@ -56,23 +77,11 @@ class Pipeline:
         self._rounds.targets(request.key, model)
         return model
 
-    def _subject(self, request: Request, known: str | None) -> str | None:
-        """A logged prompt is erased with its subject, whether or not memory was on for it."""
-        return known or (named_subject(request, self._remembering.config) if self._log_prompts else None)
-
-    async def _open(self, turn: Turn, model: str) -> Round:
-        request = turn.request
-        call = Call(
-            request.id, request.key, Purpose.CHAT, request.protocol, model, lambda _: turn.body(), None,
-            request.forwarded, request.query, self._subject(request, turn.policy.subject), turn.recalled, turn.quotes,
-        )  # fmt: skip
-        try:
-            return await self._rounds.open(call)
-        except ProviderRefused as refusal:
-            if refusal.status == 400 and request.protocol.rejects_reasoning(refusal.body) and turn.cut_reasoning():
-                log.info("the provider refused earlier reasoning; trying again without it", request_id=request.id)
-                return await self._rounds.open(call)
-            raise
+    async def _answer(self, turn: Turn, outlet: Outlet, shape: Shape = as_it_is) -> None:
+        """In one round."""
+        outlet.memory_status = turn.status
+        with closing(await turn.open(self._rounds, Purpose.CHAT, shape)) as round_:
+            await (_stream if round_.streams else _whole)(turn, round_, outlet)
 
 
 async def _whole(turn: Turn, round_: Round, outlet: Outlet) -> None:

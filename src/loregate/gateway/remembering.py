@@ -1,28 +1,32 @@
 """A turn with memory on: restore the ledger and recall before the call, commit after it. Neither can fail the chat."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from loregate.config import MemoryConfig
 from loregate.errors import Forbidden, LoregateError, ProviderFailed, Unauthenticated
 from loregate.gateway import block, clients
 from loregate.gateway.exchange import Request
+from loregate.gateway.hidden import Hidden
 from loregate.gateway.history import History, reply_hash
 from loregate.gateway.ledger import Found, Restored
 from loregate.gateway.policy import Policy, State
 from loregate.gateway.turn import Cuts, Turn
 from loregate.logs import log
 from loregate.memory import capture
+from loregate.memory.assistant import Witness
+from loregate.memory.grounding import Said
 from loregate.memory.recall import Context
 from loregate.memory.service import MemoryService
 from loregate.protocols.body import Body, Json, encode
-from loregate.protocols.neutral import Part, text_of
+from loregate.protocols.neutral import Part, ToolResult, text_of
 from loregate.stamps import DAY, HOUR, now
 from loregate.storage import Connection, erasures, ledger
 from loregate.storage.database import Database
+from loregate.tools.base import Result
 
 # Losing the ledger costs the provider's cache, so it has this long even where recall has less.
 _LEDGER_TIMEOUT_S = 0.5
@@ -50,18 +54,65 @@ class RememberedTurn(Turn):
         self.history = History(items, protocol.messages(items), services.secret + encode(caller))
         self._found: Found = {}
         self._restored = Restored(protocol, self.history, {}, set())
+        self._extracts = True
+        self._heard: list[tuple[str, str]] = []  # in this request's hidden rounds, and from whom
+        self.side_request = False
 
-    async def prepare(self) -> None:
+    async def restore(self) -> None:
         history = self.history
-        if not history.turns:
-            return
-        await self._restore()
-        if clients.is_side_request(self.request, [history.messages[position] for position in history.turns[-1]]):
+        if history.turns:
+            await self._restore()
+            newest = [history.messages[position] for position in history.turns[-1]]
+            self.side_request = clients.is_side_request(self.request, newest)
+        if self.side_request:
             self.policy = self.policy.but("side_request", recall=State.NOT_REQUESTED, store=State.NOT_REQUESTED)
-        elif history.spoken is not None:
-            quotes = await self._recall(history.words[history.spoken]) if self.policy.recall is State.ACTIVE else []
-            self._restored.add(self._notice(), quotes)
         self.quotes = self._restored.every_quote
+
+    async def recall(self, *, tool_notice: str | None = None, tools_only: bool = False) -> None:
+        """`tools_only` leaves searching and saving to the model."""
+        history, self._extracts = self.history, not tools_only
+        if history.spoken is not None and not self.side_request:
+            text = "" if tools_only else history.words[history.spoken]
+            quotes = await self._recall(text) if self.policy.recall is State.ACTIVE else []
+            self._restored.add(self._notice(tool_notice), quotes)
+
+    @property
+    def had_tools(self) -> bool:
+        return self._restored.had_tools
+
+    def offer_tools(self) -> None:
+        self._restored.entry.tools = not self.had_tools
+
+    def hear(self, reply: list[Part]) -> None:
+        self._heard.append(("assistant", clients.unwrapped(text_of(reply))))
+
+    def add_round(self, items: list[Json], results: Sequence[Result]) -> None:
+        read = [quote for result in results for quote in result.read]
+        self._restored.add_round(items, read, [memory_id for result in results for memory_id in result.wrote])
+        self._heard += (("tool", result.text) for result in results if result.outside)
+        self.recalled = list(dict.fromkeys([*self.recalled, *(quote.memory_id for quote in read)]))
+
+    def end_rounds(self, items: list[Json]) -> None:
+        """With the last round's reply. If that was the only one, the client's copy of it will do."""
+        if self._restored.hidden:
+            self._restored.add_round(items, [], [])
+
+    def witness(self) -> Witness:
+        history = self.history
+        if not history.words:
+            raise Forbidden("The user has said nothing that could be saved.")
+        spoken = max(history.words)
+        texts = [("user", history.words[spoken])]
+        for message in history.messages[spoken:]:
+            texts += (("tool", text_of(part.parts)) for part in message.parts if isinstance(part, ToolResult))
+            texts += [("assistant", clients.unwrapped(text_of(message.parts)))] * (message.role == "assistant")
+        turn, moment = _turn_id(history.hashes[spoken]), now()
+        return Witness(
+            [Said(speaker, text, turn, moment) for speaker, text in (*texts, *self._heard)],
+            [quote.text for quote in self.quotes],
+            history.conversation.hex(),
+            resumed=history.spoken is None,
+        )
 
     def body(self) -> Body:
         if not self._found and not self._restored.entry:
@@ -91,7 +142,7 @@ class RememberedTurn(Turn):
             return
         # Unlike a timeout, waiting leaves the write to go on, as it must also when the client has left.
         write = self._services.database.write(self._run, steps)
-        write.add_done_callback(partial(self._committed, saves))
+        write.add_done_callback(partial(self._committed, saves and self._extracts))
         await asyncio.wait([write], timeout=_COMMIT_TIMEOUT_S)
         if not write.done() or write.exception():
             self.policy = self.policy.but("store_unavailable", store=State.DEGRADED)
@@ -137,13 +188,13 @@ class RememberedTurn(Turn):
         log.warning("recall is degraded", request_id=self.request.id, exc_info=not late, timed_out=late)
         self.policy = self.policy.but("recall_timeout" if late else "store_unavailable", recall=State.DEGRADED)
 
-    def _notice(self) -> str | None:
+    def _notice(self, about_tools: str | None) -> str | None:
         told = self._restored.notice
-        due = block.SAVING_ON if self.policy.store is State.ACTIVE else told and block.SAVING_OFF
+        due = about_tools or (block.SAVING_ON if self.policy.store is State.ACTIVE else told and block.SAVING_OFF)
         return None if due == told else due
 
     def _ledger_steps(self, reply: list[Part], *, writing_anyway: bool) -> list[Callable[[Connection], None]]:
-        history, moment = self.history, now()
+        history, hidden, moment = self.history, self._restored.hidden, now()
         newest = history.hashes[history.newest]
         steps: list[Callable[[Connection], None]] = []
         if any(row.used_at < moment - HOUR for row, _ in self._found.values()):
@@ -158,15 +209,18 @@ class RememberedTurn(Turn):
                 subject=self.policy.subject or "",
                 used_at=moment,
                 entry=self._restored.entry.encode(),
-                hidden=None,
+                hidden=Hidden(self.request.protocol.name, hidden).seal(history.keys[history.newest])
+                if hidden
+                else None,
             )
             steps.append(partial(self._add_entry, row=row))
         return steps
 
     def _add_entry(self, connection: Connection, row: ledger.Row) -> None:
         quotes = self._restored.new_quotes
-        erased = self._services.memory.erased(connection, [quote.memory_id for quote in quotes])
-        ledger.add(connection, row, [quote for quote in quotes if quote.memory_id not in erased])
+        if erased := self._services.memory.erased(connection, list(quotes)):
+            row = structs.replace(row, hidden=None)
+        ledger.add(connection, row, [quote for memory_id, quote in quotes.items() if memory_id not in erased])
 
     def _captured(self, reply: list[Part]) -> capture.Turn:
         history, request = self.history, self.request
@@ -181,6 +235,7 @@ class RememberedTurn(Turn):
             user_text=history.words[newest],
             reply_text="" if request.protocol.continues(request.body) else clients.unwrapped(text_of(reply)),
             recalled=[quote.text for quote in self.quotes],
+            extract=self._extracts,
         )
 
     def _run(self, connection: Connection, steps: list[Callable[[Connection], None]]) -> None:

@@ -10,7 +10,7 @@ from loregate.errors import ProviderFailed
 from loregate.gateway.accounting import ABANDONED, Bill
 from loregate.gateway.call import Call
 from loregate.protocols import sse
-from loregate.protocols.base import Assembler
+from loregate.protocols.base import Assembler, error_message
 from loregate.protocols.body import Body, Json
 from loregate.providers.catalog import Target
 from loregate.providers.client import Answer
@@ -87,6 +87,11 @@ class Round:
         if settling := self._settle():
             await asyncio.shield(settling)
         return None
+
+    def require_success(self) -> None:
+        """For a caller that cannot pass a stream's error event on as it is."""
+        if not self.stream.finished:
+            raise ProviderFailed(error_message(sse.parse(self.stream.last.strip())) or "The provider's stream failed.")
 
     def reply(self) -> Json:
         """As it would be unstreamed, or as much of it as has come."""

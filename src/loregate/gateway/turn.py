@@ -1,13 +1,17 @@
 """One request as the pipeline sees it, with memory or without."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cachetools import TTLCache
 
+from loregate.gateway.call import Call, Purpose
 from loregate.gateway.exchange import Request
 from loregate.gateway.history import reasoning_hash
 from loregate.gateway.ledger import without_reasoning
 from loregate.gateway.policy import Policy
+from loregate.gateway.round import ProviderRefused, Round
+from loregate.gateway.rounds import Rounds
+from loregate.logs import log
 from loregate.protocols.body import Body, Json
 from loregate.protocols.neutral import Reasoning
 from loregate.storage.ledger import Quote
@@ -15,6 +19,13 @@ from loregate.storage.ledger import Quote
 # For each key, the reasoning that a provider has refused. A relayed request has no ledger to remember that in.
 Cuts = TTLCache[str, frozenset[bytes]]
 _MOST_CUTS_FOR_A_KEY = 4096
+
+
+Shape = Callable[[Body], Body]  # a last change to what one round is sent
+
+
+def as_it_is(body: Body) -> Body:
+    return body
 
 
 class Turn:
@@ -31,6 +42,20 @@ class Turn:
     @property
     def status(self) -> str:
         return self.policy.header(len(self.recalled))
+
+    async def open(self, rounds: Rounds, purpose: Purpose, shape: Shape) -> Round:
+        request = self.request
+        call = Call(
+            request.id, request.key, purpose, request.protocol, request.body.get("model"), lambda _: shape(self.body()),
+            None, request.forwarded, request.query, self.policy.subject, self.recalled, self.quotes,
+        )  # fmt: skip
+        try:
+            return await rounds.open(call)
+        except ProviderRefused as refusal:
+            if refusal.status == 400 and request.protocol.rejects_reasoning(refusal.body) and self.cut_reasoning():
+                log.info("the provider refused earlier reasoning; trying again without it", request_id=request.id)
+                return await rounds.open(call)
+            raise
 
     def body(self) -> Body:
         """What the provider is sent."""

@@ -33,6 +33,7 @@ class Turn(Struct, frozen=True):
     user_text: str
     reply_text: str
     recalled: list[str]  # the text of every memory that the model had in view
+    extract: bool = True  # else the model has had its tools to save with, and the turn only gets its receipt
     vector: bytes | None = None  # recall's, where it made one: a pending memory is not worth a second
 
 
@@ -48,7 +49,7 @@ def came_from(stored: str, said: str) -> bool:
 
 def capture(connection: Connection, grants: Grants, turn: Turn, delay: int, embedder: str) -> None:
     key, moment = grants.key, now()
-    if not grants.may_save or not provenance.receive(connection, turn.id, moment + RECEIPT_FOR):
+    if not grants.may_save or not provenance.receive(connection, turn.id, moment + RECEIPT_FOR) or not turn.extract:
         return
     said = storable(turn.user_text, USER_CHARACTERS)
     # A reply may repeat anything that came before it, so it is a source only if all of that was.

@@ -44,7 +44,7 @@ class Core:
         return self.database.submit(self._search_threads, self.database.reading, work, *args, **kwargs)
 
     async def embed(self, query: Query, timeout_s: float = EMBED_TIMEOUT_S) -> Query:
-        return structs.replace(query, vector=await self.embedder.one(query.focus, timeout_s))
+        return structs.replace(query, vector=await self.embedder.one(query.focus, timeout_s)) if query.focus else query
 
     async def vetted(self, memory: Memory) -> Memory:
         """As it may be stored: passed by the hooks, and without secrets."""

@@ -14,7 +14,6 @@ from loregate.memory.query import Query
 from loregate.memory.ranking import Ranked
 from loregate.memory.records import Draft
 from loregate.memory.search import Scope
-from loregate.stamps import new_id, now
 from loregate.storage import Connection, accounts, audit, jobs, memories
 from loregate.storage.accounts import Account, Key
 from loregate.storage.jobs import Job
@@ -196,18 +195,7 @@ def find(connection: Connection, view: View, memory_id: str) -> Entry:
 
 
 def new_memory(grants: Grants, form: NewEntry, origin: Origin) -> Memory:
-    key, moment = grants.key, now()
-    return Memory(
-        id=new_id("mem"),
-        owner=key.owner,
-        subject=form.subject or "",
-        user_id=key.user_id,
-        team_id=grants.team_id,
-        origin=origin,
-        created_at=moment,
-        updated_at=moment,
-        **form.given(),
-    )
+    return structs.replace(records.new(grants, form.subject, form.content, origin), **form.given())
 
 
 def _editable(connection: Connection, key: Key, memory_id: str) -> Entry:

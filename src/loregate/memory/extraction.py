@@ -1,4 +1,4 @@
-"""Prepares an extraction and applies its answer. The model proposes; the rules here decide."""
+"""Prepares an extraction and applies its answer."""
 
 import re
 from collections.abc import Sequence
@@ -7,20 +7,18 @@ from msgspec import Struct, structs
 
 from loregate.access.visibility import Grants, Use
 from loregate.errors import Unauthenticated
-from loregate.memory import quotes, records, sentences, terms
+from loregate.memory import grounding, quotes, records, sentences, terms
 from loregate.memory.extraction_prompt import Fact, Prompt, prompt
+from loregate.memory.grounding import Said, Ungrounded
 from loregate.memory.query import Query
 from loregate.memory.records import Draft
 from loregate.memory.search import Scope, Searcher
-from loregate.stamps import new_id, now
 from loregate.storage import Connection, accounts, jobs, memories, provenance
 from loregate.storage.jobs import Job
 from loregate.storage.memories import Memory
 
 _KNOWN_FOR_A_TURN = 5
 _MOST_KNOWN = 12
-_MOST_CONTENT_CHARACTERS = 2000
-_ABOUT_THE_ASSISTANT = re.compile(r"(?i)(?:the )?assistant\b")
 _NEGATION = re.compile(r"(?i)\b(?:not|no|never|cannot)\b|n['’]t\b")
 
 
@@ -54,11 +52,8 @@ def prepare(connection: Connection, searcher: Searcher, turns: list[Job], querie
 def verify(extraction: Extraction, facts: Sequence[Fact]) -> list[Proposal]:
     """The facts that the turns bear out, oldest first; and the turns themselves, where transcripts are kept."""
     proposals = [proposal for fact in facts if (proposal := _verify(extraction, fact))]
-    # A fact that teammates may read must not carry, in its quote, words that were judged private.
-    secluded = [str(each.memory.evidence) for each in proposals if each.memory.private]
-    for position, each in enumerate(proposals):
-        if any(words in str(each.memory.evidence) for words in secluded):
-            proposals[position] = structs.replace(each, memory=structs.replace(each.memory, private=True))
+    judged = grounding.secluded([each.memory for each in proposals])
+    proposals = [structs.replace(each, memory=memory) for each, memory in zip(proposals, judged, strict=True)]
     if extraction.grants.settings.keep_transcripts:
         for job in extraction.turns:
             for speaker, text in (("user", job.user_text), ("assistant", job.reply_text)):
@@ -94,40 +89,19 @@ def apply(connection: Connection, extraction: Extraction, drafts: Sequence[tuple
 
 
 def _verify(extraction: Extraction, fact: Fact) -> Proposal | None:
-    sources = [(job, "user", job.user_text) for job in reversed(extraction.turns)]
-    sources += [(job, "assistant", job.reply_text) for job in reversed(extraction.turns)]
-    located = (
-        (job, speaker, found) for job, speaker, text in sources if (found := quotes.locate(fact.quote or "", text))
-    )
-    if not (source := next(located, None)):
+    sources = [Said("user", job.user_text, job.turn, job.said_at) for job in reversed(extraction.turns)]
+    sources += [Said("assistant", job.reply_text, job.turn, job.said_at) for job in reversed(extraction.turns)]
+    claim = _memory(extraction, extraction.turns[-1], fact.content, "user")
+    claim = structs.replace(claim, evidence=fact.quote, kind=fact.kind)
+    try:
+        memory, said = grounding.ground(claim, sources, [each.content for each in extraction.known])
+    except Ungrounded:
         return None
-    job, speaker, (quote, around) = source
-    content = fact.content.strip()[:_MOST_CONTENT_CHARACTERS]
     number = fact.known_id or 0
     related = extraction.known[number - 1] if 0 < number <= len(extraction.known) else None
-    if speaker == "assistant":
-        if not _ABOUT_THE_ASSISTANT.match(content):  # the model may have put the assistant's words in the user's mouth
-            content = f'The assistant said: "{around[:_MOST_CONTENT_CHARACTERS]}"'
-        if not sentences.without_restatements(quote, [memory.content for memory in extraction.known]):
-            return None
-    if quotes.is_bare(around):
-        return None
-    if sentences.only_asks(around) and not quotes.tells_within_a_question(quote):
-        return None
-    if not quotes.supports(" ".join(text for _, _, text in sources), content):
-        return None
-    firsthand = speaker == "user"
-    memory = structs.replace(
-        _memory(extraction, job, content, speaker),
-        evidence=quote,
-        kind=fact.kind if fact.kind in ("work", "instruction") else "personal",
-        certainty="user_stated" if firsthand else "observed",
-        private=fact.kind != "work",
-        pinned=firsthand and fact.kind == "instruction" and quotes.is_standing(around),
-    )
-    if related and fact.relation == "repeats" and _may_repeat(content, related.content):
-        return Proposal(memory, job.turn, repeats=related)
-    return Proposal(memory, job.turn, replaces=related if fact.relation == "replaces" else None)
+    if related and fact.relation == "repeats" and _may_repeat(memory.content, related.content):
+        return Proposal(memory, said.turn, repeats=related)
+    return Proposal(memory, said.turn, replaces=related if fact.relation == "replaces" else None)
 
 
 def _may_repeat(new: str, old: str) -> bool:
@@ -142,19 +116,7 @@ def _may_repeat(new: str, old: str) -> bool:
 
 
 def _memory(extraction: Extraction, job: Job, content: str, speaker: str) -> Memory:
-    key, moment = extraction.grants.key, now()
-    return Memory(
-        id=new_id("mem"),
-        owner=job.owner,
-        subject=job.subject,
-        user_id=key.user_id,
-        team_id=extraction.grants.team_id,
-        content=content,
-        origin="chat",
-        created_at=moment,
-        updated_at=moment,
-        occurred_at=job.said_at,
-        private=True,
-        speaker=speaker,
-        conversation=job.conversation,
+    memory = records.new(extraction.grants, job.subject, content, "chat")
+    return structs.replace(
+        memory, occurred_at=job.said_at, private=True, speaker=speaker, conversation=job.conversation
     )

@@ -32,6 +32,9 @@ class Ranked(Struct, frozen=True):
     keywords: list[str]
     relevant: bool
 
+    def plausible(self, floor: float) -> bool:
+        return self.relevant or bool(self.keywords) or (self.similarity or 0) >= floor * 0.6
+
     @property
     def why(self) -> str:
         reasons = [f"words: {', '.join(self.keywords)}"] if self.keywords else []

@@ -35,7 +35,8 @@ def recall(
     connection: Connection, searcher: Searcher, view: View, query: Query, context: Context, tokens: int
 ) -> Recalled:
     corrections, successors = _corrections(connection, view, context.quoted)
-    found = searcher.search(connection, view, query, 2 * MOST_MEMORIES, Scope(as_of=context.as_of, for_prompt=True))
+    scope = Scope(as_of=context.as_of, for_model=True, unasked=True)
+    found = searcher.search(connection, view, query, 2 * MOST_MEMORIES if query.focus else 0, scope)
     seen = set(context.quoted.values())
     fresh, places = [], MOST_MEMORIES
     for hit in [*(Hit(memory, None) for memory in successors), *found]:
@@ -49,7 +50,9 @@ def recall(
             fresh.append(hit)
     fitted = lines.fit(fresh, set(query.words), tokens, lambda memory, text: lines.line(memory, view.owner, text))
     quotes = [lines.quote(hit.memory, text) for hit, text in fitted]
-    return Recalled([*corrections, *quotes], [hit for hit, _ in fitted], by_keyword_only=query.vector is None)
+    return Recalled(
+        [*corrections, *quotes], [hit for hit, _ in fitted], by_keyword_only=bool(query.focus and not query.vector)
+    )
 
 
 def withdrawn(connection: Connection, view: View, ids: list[str]) -> set[str]:
@@ -57,12 +60,12 @@ def withdrawn(connection: Connection, view: View, ids: list[str]) -> set[str]:
 
     One that has no row but is still quoted was pending, and has been extracted: erasing deletes the quote too.
     """
-    recallable = {memory.id for memory in memories.by_id(connection, view, ids) if _recallable(memory, view)}
-    doubtful = [id_ for id_ in ids if id_ not in recallable]
+    allowed = {memory.id for memory in memories.by_id(connection, view, ids) if recallable(memory, view)}
+    doubtful = [id_ for id_ in ids if id_ not in allowed]
     return memories.existing(connection, doubtful)
 
 
-def _recallable(memory: Memory, view: View) -> bool:
+def recallable(memory: Memory, view: View) -> bool:
     expired = memory.status != "pending" and memory.expires_at is not None and memory.expires_at <= now()
     return memory.status != "forgotten" and not expired and not (memory.pinned and memory.owner != view.owner)
 
@@ -70,11 +73,11 @@ def _recallable(memory: Memory, view: View) -> bool:
 def _corrections(connection: Connection, view: View, quoted: Mapping[str, int]) -> tuple[list[Quote], list[Memory]]:
     """A line for each memory that has changed since it was quoted, and the memories that took their places."""
     known = memories.by_id(connection, view, list(quoted))
-    changed = [memory for memory in known if lines.state(memory) != quoted[memory.id] and _recallable(memory, view)]
+    changed = [memory for memory in known if lines.state(memory) != quoted[memory.id] and recallable(memory, view)]
     corrections = []
     for memory in changed[:MOST_MEMORIES]:
         note = "no longer true" if memory.status == "superseded" else "corrects an earlier note"
         text = sentences.excerpt(memory.content, set(), _CORRECTION_CHARACTERS)
         corrections.append(lines.quote(memory, lines.line(memory, view.owner, text, note)))
     later = memories.by_id(connection, view, [memory.superseded_by for memory in changed if memory.superseded_by])
-    return corrections, [memory for memory in later if memory.status == "active" and _recallable(memory, view)]
+    return corrections, [memory for memory in later if memory.status == "active" and recallable(memory, view)]

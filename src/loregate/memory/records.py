@@ -5,14 +5,16 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from loregate.access.visibility import Grants
 from loregate.memory import terms
 from loregate.memory.scrub import scrub
-from loregate.stamps import now
+from loregate.stamps import DAY, new_id, now
 from loregate.storage import Connection, jobs, ledger, memories, provenance
-from loregate.storage.memories import Indexed, Memory
+from loregate.storage.memories import Indexed, Memory, Origin
 from loregate.storage.provenance import Source
 from loregate.storage.view import View
 
+FORGOTTEN_KEPT_FOR = 7 * DAY
 TEXT_FIELDS = ("content", "title", "evidence", "when_to_use", "scope", "source", "key", "kind", "certainty")
 
 
@@ -22,6 +24,11 @@ class Draft(Struct, frozen=True):
     memory: Memory
     indexed: Indexed
     turn: str | None = None  # the saved turn that it came from
+
+
+def new(grants: Grants, subject: str | None, content: str, origin: Origin) -> Memory:
+    key, moment = grants.key, now()
+    return Memory(new_id("mem"), key.owner, subject or "", key.user_id, grants.team_id, content, origin, moment, moment)
 
 
 def cleaned(memory: Memory) -> Memory:
@@ -60,7 +67,8 @@ def save(
         stored = _restate(connection, twin, new)
     else:
         (stored,) = memories.insert(connection, [(new, draft.indexed)])
-    provenance.add_sources(connection, [source_of(new, stored.id, draft.turn)])
+    if not (twin and draft.turn and stored.id in provenance.memories_from(connection, [draft.turn])):
+        provenance.add_sources(connection, [source_of(new, stored.id, draft.turn)])
     if replaces and replaces.id != stored.id and _may_replace(new, replaces):
         # Turns can be extracted out of their order, and what was said last is what holds.
         if replaces.dated <= new.dated:
@@ -97,6 +105,11 @@ def revise(connection: Connection, old: Memory, index: Indexed | None = None, /,
         provenance.add_versions(connection, [provenance.version_of(old)])
     memories.update(connection, old, new, index)
     return new
+
+
+def forget(connection: Connection, memory: Memory) -> Memory:
+    """Hidden at once, and erased by a sweep: until then a person can undo what a misled model did."""
+    return revise(connection, memory, status="forgotten", ended_at=now(), expires_at=now() + FORGOTTEN_KEPT_FOR)
 
 
 def restore(connection: Connection, memory: Memory) -> Memory:

@@ -24,7 +24,7 @@ _AUTHORIZATION = re.compile(r"(\b(?:Bearer|Basic) )(?=[a-zA-Z+/._~-]{0,200}[\d=]
 _LABELLED = re.compile(
     r"""(?:(?P<password>pass(?:word|wd|phrase|code)|密码|contraseña|passwort
             |(?<![a-z])(?:pwd|pw|pin(?:\ code|(?=:|\ is|\ for))))
-        |secret(?:[ _-]?(?:access[ _-]?)?key)?|token|(?:api|access|private|account|licen[cs]e)[ _-]?key)
+        |secret(?!\ removed\])(?:[ _-]?(?:access[ _-]?)?key)?|token|(?:api|access|private|account|licen[cs]e)[ _-]?key)
     (?:\ (?:for|of|to|on|in)(?:\ [\w.'@-]{1,40}){1,5}?(?=\ (?:is|was|to)\b|\ ?[:=]))?
     (?P<joint>["']?[ ]{0,4}(?:=>|:=|[:=：是])\s{0,4}|\ (?:is|was|to)(?:\ now)?:?\ |\ )
     (?=(?P<value>"[^"\n]{1,200}"|'[^'\n]{1,200}'|`[^`\n]{1,200}`|[^\s,;，。]{1,4000}))""",

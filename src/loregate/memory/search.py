@@ -35,7 +35,8 @@ class Scope(Struct, frozen=True):
     user_id: str | None = None
     team_id: str | None = None
     facts_only: bool = False
-    for_prompt: bool = False  # only what is relevant, and the caller's own pins; nobody else's
+    for_model: bool = False  # without others' pins
+    unasked: bool = False  # only what is relevant, and the pins
 
 
 class Searcher:
@@ -50,12 +51,12 @@ class Searcher:
         for start in range(0, len(visible), _SPACES_AT_ONCE):
             with self._indexes.open(connection, visible[start : start + _SPACES_AT_ONCE]) as opened:
                 parts = [Part(index, _allowed(view, scope, space, index)) for space, index in opened]
-                ranked += rank(parts, query, limit, self._floor) if parts else []
-                if scope.for_prompt:
+                ranked += rank(parts, query, limit, self._floor) if parts and limit else []
+                if scope.unasked:
                     pins += (seq for index, rows in parts for seq in index["seq"][rows & index["pinned"]].tolist())
         ranked.sort(key=lambda each: -each.score)
         wanted: dict[int, Ranked | None] = dict.fromkeys(sorted(pins)[-MOST_PINS:][::-1])
-        wanted |= {each.seq: each for each in ranked[:limit] if each.relevant or not scope.for_prompt}
+        wanted |= {each.seq: each for each in ranked[:limit] if each.relevant or not scope.unasked}
         loaded = {memory.seq: memory for memory in memories.by_seq(connection, view, list(wanted))}
         hits = [Hit(loaded[seq], each) for seq, each in wanted.items() if seq in loaded]
         return [hit for hit in hits if scope.team_id in (None, hit.memory.team_id)]
@@ -73,7 +74,7 @@ def _allowed(view: View, scope: Scope, space: Space, index: SpaceIndex) -> NDArr
         allowed &= status != PENDING
     if space.owner.startswith(team_owner("")):
         allowed &= index["owner"] != hash(view.owner)  # those are in the caller's own space too
-        if scope.for_prompt:
+        if scope.for_model:
             allowed &= ~index["pinned"]  # a standing instruction binds its author alone
     if scope.facts_only:
         allowed &= ~index["verbatim"]

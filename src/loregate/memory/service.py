@@ -8,6 +8,7 @@ from msgspec import structs
 from loregate.access.visibility import Grants, Use
 from loregate.hooks import Refused, Save
 from loregate.memory import capture, extraction, recall, records
+from loregate.memory.assistant import Assistant
 from loregate.memory.capture import Turn
 from loregate.memory.core import Core
 from loregate.memory.extraction import Extraction
@@ -28,8 +29,10 @@ class MemoryService:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._database = core.database
+        self.assistant = Assistant(core)
 
     async def recall(self, key: Key, subject: str | None, text: str, context: Context) -> Recalled:
+        """With no text, it gives only pins and corrections."""
         config = self._core.config
         # Keyword recall still fits within the deadline when the embedder does not.
         query = await self._core.embed(Query.of(text), config.recall_timeout_ms * 0.6 / 1000)
@@ -54,7 +57,7 @@ class MemoryService:
     async def capture(self, key: Key, turn: Turn) -> Callable[[Connection], None]:
         """The step that saves a turn, for the transaction that commits it."""
         embedder = self._core.embedder
-        if self._core.hooks.watch_saves:
+        if self._core.hooks.watch_saves and turn.extract:
             texts = {"content": turn.user_text, "reply": turn.reply_text}
             await self._core.hooks.run(Save("chat", key.user_id, key.team_id, turn.subject, texts))
             turn = structs.replace(turn, user_text=texts.get("content", ""), reply_text=texts.get("reply", ""))

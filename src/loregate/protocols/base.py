@@ -8,11 +8,10 @@ from typing import Any, ClassVar
 
 from loregate.errors import BadRequest, LoregateError, ProviderFailed
 from loregate.protocols import sse
-from loregate.protocols.body import Body, Json
-from loregate.protocols.neutral import Message, Part, Usage, characters
-
-# What reading JSON of the wrong shape raises.
-MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError, RecursionError)
+from loregate.protocols.body import MISSHAPEN, Body, Json
+from loregate.protocols.neutral import Message, Part, ToolCall, Usage, characters
+from loregate.protocols.options import Options
+from loregate.protocols.splicer import Splicer
 
 _BACKLOG_BYTES = 16 * 1024
 
@@ -94,6 +93,8 @@ class Protocol(ABC):
     history_field: ClassVar[str] = "messages"
     text_type: ClassVar[str] = "text"
     default_headers: ClassVar[dict[str, str]] = {}
+    options: ClassVar[Options]
+    splicer: ClassVar[type[Splicer]]
 
     # Requests
 
@@ -121,6 +122,14 @@ class Protocol(ABC):
     @abstractmethod
     def read(self, item: Json) -> Message: ...
 
+    @abstractmethod
+    def write(self, message: Message) -> list[Json]:
+        """Its reasoning and its opaque parts must be this protocol's own."""
+
+    def extend(self, history: list[Json], more: list[Json]) -> None:
+        """Append items that the gateway made, or the client's that follow such."""
+        history += more
+
     def append_text(self, item: Json, text: str, *, inline: bool) -> Json:
         """A user's item with `text` at its end: within its last text, or as a block of its own."""
         content = item["content"]
@@ -135,6 +144,10 @@ class Protocol(ABC):
     @abstractmethod
     def drop_reasoning(self, history: list[Json], /, unwanted: Callable[[Json], bool]) -> list[Json]:
         """The items less each piece of reasoning whose native form is `unwanted`."""
+
+    @abstractmethod
+    def drop_calls(self, reply: list[Json], /, unwanted: Callable[[ToolCall], bool]) -> list[Json]:
+        """A reply's items less some calls."""
 
     def subjects(self, body: Body) -> list[Any]:
         """The body's fields that may name the end user, the best first."""
@@ -179,6 +192,14 @@ class Protocol(ABC):
             return sum(map(characters, self.reply_parts(reply)))
         return 0
 
+    def resendable(self, body: Body, reply: Json) -> list[Json]:
+        """Those of the reply's items that the provider can take back."""
+        return self.reply_items(reply)
+
+    @abstractmethod
+    def truncated(self, reply: Json) -> bool:
+        """The output cap cut it short."""
+
     def succeeded(self, reply: Json) -> bool:
         return not reply.get("error")
 
@@ -215,3 +236,10 @@ def count(fields: Json | None, name: str) -> int:
 
 def alternating(dialogue: Sequence[str]) -> list[Json]:
     return [{"role": "assistant" if turn % 2 else "user", "content": text} for turn, text in enumerate(dialogue)]
+
+
+def error_message(body: Any) -> str:
+    """From a provider's error answer or error event, in whichever envelope."""
+    while isinstance(body, dict | list) and body:
+        body = body[0] if isinstance(body, list) else body.get("error") or body.get("response") or body.get("message")
+    return body if isinstance(body, str) else ""

@@ -10,6 +10,9 @@ from loregate.errors import BadRequest
 Json = dict[str, Any]
 T = TypeVar("T")
 
+# What reading JSON of the wrong shape raises.
+MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError, RecursionError)
+
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
 _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -72,6 +75,16 @@ class Body:
 
     def replace(self, **fields: Any) -> "Body":
         return Body(self.fields | fields)
+
+    def nested(self, name: str, **fields: Any) -> "Body":
+        """With these set within the object `name`. None removes one, and an object that is left empty goes too."""
+        inner = {k: v for k, v in ((self.typed(name, dict) or {}) | fields).items() if v is not None}
+        return self.replace(**{name: inner}) if inner else self.without(name)
+
+    def mentions(self, name: str, pattern: re.Pattern[bytes]) -> bool:
+        """A look at a field's JSON that costs far less than decoding it."""
+        value = self.fields.get(name)
+        return value is not None and pattern.search(value if type(value) is msgspec.Raw else encode(value)) is not None
 
     def without(self, *names: str) -> "Body":
         return Body({name: value for name, value in self.fields.items() if name not in names})

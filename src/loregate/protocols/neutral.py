@@ -1,5 +1,6 @@
 """The middle form: what a conversation says, whichever protocol says it."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -15,6 +16,11 @@ class Media(Struct, frozen=True):
     kind: Literal["image", "file"]
     url: str  # a data: URL for inline bytes
     name: str | None = None
+
+    def inline(self) -> tuple[str, str] | None:
+        """The media type and the base64 of a data: URL."""
+        head, _, data = self.url.partition(",")
+        return (head[5:].partition(";")[0], data) if head.startswith("data:") else None
 
 
 class ToolCall(Struct, frozen=True):
@@ -52,6 +58,29 @@ class Message(Struct, frozen=True):
     parts: list[Part]
 
 
+class Tool(Struct, frozen=True):
+    name: str
+    description: str = ""
+    parameters: Json | None = None  # None for a tool that takes free text
+    strict: bool = False
+    namespace: str | None = None
+    hosted: bool = False  # the provider's own, such as its web search
+
+
+class Choice(Struct, frozen=True):
+    mode: Literal["auto", "none", "required"] = "auto"
+    among: list[str] | None = None  # the tools that it is narrowed to
+    parallel: bool = True
+
+
+class Format(Struct, frozen=True):
+    """Structured output."""
+
+    schema: Json | None  # None for any JSON object
+    name: str = "answer"
+    strict: bool = True
+
+
 class Usage(Struct, frozen=True):
     """`input` includes the cached tokens and `output` the reasoning ones."""
 
@@ -63,7 +92,7 @@ class Usage(Struct, frozen=True):
     reasoning: int = 0
 
 
-def text_of(parts: list[Part]) -> str:
+def text_of(parts: Sequence[Part]) -> str:
     return "\n".join(part.text for part in parts if isinstance(part, Text))
 
 

@@ -5,13 +5,17 @@ from collections.abc import Callable, Sequence
 from loregate.protocols.base import Assembler, Protocol, alternating, count
 from loregate.protocols.body import Body, Json
 from loregate.protocols.chat import items
-from loregate.protocols.chat.assembler import ChatAssembler
-from loregate.protocols.neutral import Message, Usage
+from loregate.protocols.chat.assembler import ChatAssembler, wants_usage
+from loregate.protocols.chat.options import ChatOptions
+from loregate.protocols.chat.splicer import ChatSplicer
+from loregate.protocols.neutral import Format, Message, ToolCall, Usage
 
 
 class Chat(Protocol):
     name = "chat"
     path = "/chat/completions"
+    options = ChatOptions()
+    splicer = ChatSplicer
 
     def read(self, item: Json) -> Message:
         return items.read(item)
@@ -19,18 +23,24 @@ class Chat(Protocol):
     def drop_reasoning(self, history: list[Json], /, unwanted: Callable[[Json], bool]) -> list[Json]:
         return [items.drop_reasoning(item, unwanted) for item in history]
 
+    def write(self, message: Message) -> list[Json]:
+        return items.write(message)
+
+    def drop_calls(self, reply: list[Json], /, unwanted: Callable[[ToolCall], bool]) -> list[Json]:
+        return [kept for item in reply if (kept := items.drop_calls(item, unwanted))]
+
+    def truncated(self, reply: Json) -> bool:
+        return bool(reply["choices"][0].get("finish_reason") == "length")
+
     def with_usage(self, body: Body) -> Body:
         return body.replace(stream_options=(body.typed("stream_options", dict) or {}) | {"include_usage": True})
 
     def ask(self, system: str, dialogue: Sequence[str], schema: Json | None, max_tokens: int) -> Body:
-        fields: Json = {"messages": [{"role": "system", "content": system}, *alternating(dialogue)]}
-        if schema:
-            format_ = {"name": "answer", "strict": True, "schema": schema}
-            fields["response_format"] = {"type": "json_schema", "json_schema": format_}
-        return Body(fields)
+        body = Body({"messages": [{"role": "system", "content": system}, *alternating(dialogue)]})
+        return self.options.with_format(body, Format(schema) if schema else None)
 
     def assembler(self, body: Body) -> Assembler:
-        return ChatAssembler(usage_wanted=bool((body.typed("stream_options", dict) or {}).get("include_usage")))
+        return ChatAssembler(usage_wanted=wants_usage(body))
 
     def reply_items(self, reply: Json) -> list[Json]:
         return [{"role": "assistant"} | choice["message"] for choice in reply["choices"][:1]]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from loregate.errors import LoregateError
 from loregate.protocols import sse
 from loregate.protocols.base import Assembler, openai_error
-from loregate.protocols.body import Json
+from loregate.protocols.body import Body, Json
 
 
 class ChatAssembler(Assembler):
@@ -79,3 +79,7 @@ class ChatAssembler(Assembler):
 def call_key(piece: Json) -> object:
     """Which call a delta belongs to. Gemini sends each call whole, with no index."""
     return piece.get("index", piece.get("id"))
+
+
+def wants_usage(body: Body) -> bool:
+    return bool((body.typed("stream_options", dict) or {}).get("include_usage"))

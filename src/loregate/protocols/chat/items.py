@@ -5,7 +5,7 @@ from typing import Any
 
 from loregate.protocols.base import string
 from loregate.protocols.body import Json
-from loregate.protocols.neutral import Media, Message, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
+from loregate.protocols.neutral import Media, Message, Opaque, Part, Reasoning, Text, ToolCall, ToolResult, text_of
 
 # Chat has no standard field for thinking: these are DeepSeek's and vLLM's, Ollama's, and OpenRouter's.
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
@@ -33,6 +33,41 @@ def drop_reasoning(item: Json, unwanted: Callable[[Json], bool]) -> Json:
     return {k: v for k, v in item.items() if k not in reasoning} if reasoning and unwanted(reasoning) else item
 
 
+def drop_calls(item: Json, unwanted: Callable[[ToolCall], bool]) -> Json | None:
+    calls = [call for call in item.get("tool_calls") or () if not unwanted(_read_call(call))]
+    kept = {field: value for field, value in item.items() if field != "tool_calls"}
+    return kept | {"tool_calls": calls} if calls else kept if kept.get("content") else None
+
+
+def write(message: Message) -> list[Json]:
+    parts = message.parts
+    if message.role == "assistant":
+        item: Json = {"role": "assistant", "content": text_of(parts) or None}
+        for part in parts:
+            if isinstance(part, Reasoning):
+                item |= part.native
+            elif isinstance(part, ToolCall):
+                function = {"name": part.name, "arguments": part.arguments}
+                item.setdefault("tool_calls", []).append({"id": part.id, "type": "function", "function": function})
+        return [item]
+    results = [part for part in parts if isinstance(part, ToolResult)]
+    items = [{"role": "tool", "tool_call_id": each.call_id, "content": text_of(each.parts)} for each in results]
+    # A tool's message takes only text, so its images follow as the user's.
+    rest = [part for result in results for part in result.parts if isinstance(part, Media)]
+    if said := [*rest, *(part for part in parts if not isinstance(part, ToolResult))]:
+        plain = all(isinstance(part, Text) for part in said)
+        return [*items, {"role": message.role, "content": text_of(said) if plain else list(map(_write_part, said))}]
+    return list(items)
+
+
+def _write_part(part: Part) -> Json:
+    if isinstance(part, Media):
+        if part.kind == "image":
+            return {"type": "image_url", "image_url": {"url": part.url}}
+        return {"type": "file", "file": {"filename": part.name or "file.pdf", "file_data": part.url}}
+    return part.native if isinstance(part, Opaque) else {"type": "text", "text": text_of([part])}
+
+
 def _reasoning(item: Json) -> Json:
     return {field: item[field] for field in REASONING_FIELDS if item.get(field)}
 
@@ -55,7 +90,7 @@ def _read_part(part: Json) -> Part:
     return Opaque(part)
 
 
-def _read_call(call: Json) -> Part:
+def _read_call(call: Json) -> ToolCall:
     if custom := call.get("custom"):
         return ToolCall(string(call.get("id") or ""), string(custom["name"]), string(custom.get("input") or ""))
     function = call["function"]

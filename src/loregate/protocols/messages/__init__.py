@@ -8,13 +8,17 @@ from loregate.protocols.base import Assembler, Protocol, alternating, count
 from loregate.protocols.body import Body, Json
 from loregate.protocols.messages import items
 from loregate.protocols.messages.assembler import MessagesAssembler, error_event
-from loregate.protocols.neutral import Message, Usage
+from loregate.protocols.messages.options import MessagesOptions
+from loregate.protocols.messages.splicer import MessagesSplicer
+from loregate.protocols.neutral import Format, Message, ToolCall, Usage
 
 
 class Messages(Protocol):
     name = "messages"
     path = "/messages"
     default_headers: ClassVar = {"anthropic-version": "2023-06-01"}
+    options = MessagesOptions()
+    splicer = MessagesSplicer
 
     def read(self, item: Json) -> Message:
         return items.read(item)
@@ -22,11 +26,21 @@ class Messages(Protocol):
     def drop_reasoning(self, history: list[Json], /, unwanted: Callable[[Json], bool]) -> list[Json]:
         return [kept for item in history if (kept := items.drop_reasoning(item, unwanted))]
 
+    def write(self, message: Message) -> list[Json]:
+        return items.write(message)
+
+    def extend(self, history: list[Json], more: list[Json]) -> None:
+        items.extend(history, more)
+
+    def drop_calls(self, reply: list[Json], /, unwanted: Callable[[ToolCall], bool]) -> list[Json]:
+        return [kept for item in reply if (kept := items.drop_calls(item, unwanted))]
+
+    def truncated(self, reply: Json) -> bool:
+        return reply.get("stop_reason") in ("max_tokens", "model_context_window_exceeded")
+
     def ask(self, system: str, dialogue: Sequence[str], schema: Json | None, max_tokens: int) -> Body:
-        fields: Json = {"system": system, "messages": alternating(dialogue), "max_tokens": max_tokens}
-        if schema:
-            fields["output_config"] = {"format": {"type": "json_schema", "schema": _without_bounds(schema)}}
-        return Body(fields)
+        body = Body({"system": system, "messages": alternating(dialogue), "max_tokens": max_tokens})
+        return self.options.with_format(body, Format(schema) if schema else None)
 
     def assembler(self, body: Body) -> Assembler:
         return MessagesAssembler()
@@ -50,8 +64,3 @@ class Messages(Protocol):
 
     def rejects_reasoning(self, message: bytes) -> bool:
         return b"thinking" in message and (b"signature" in message or b"different conversation" in message)
-
-
-def _without_bounds(schema: Json) -> Json:
-    """Anthropic's output schemas take no `maxItems`."""
-    return {k: _without_bounds(v) if isinstance(v, dict) else v for k, v in schema.items() if k != "maxItems"}

@@ -1,7 +1,10 @@
 """Messages' turns and content blocks to and from the middle form."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from loregate.protocols.base import string
 from loregate.protocols.body import Json, encode
@@ -28,12 +31,65 @@ def drop_reasoning(item: Json, unwanted: Callable[[Json], bool]) -> Json | None:
     return item | {"content": kept} if kept else None
 
 
+def drop_calls(item: Json, unwanted: Callable[[ToolCall], bool]) -> Json | None:
+    kept = [block for block in item["content"] if not (block["type"] == "tool_use" and unwanted(_read_call(block)))]
+    return item | {"content": kept} if kept else None
+
+
+def extend(history: list[Json], more: list[Json]) -> None:
+    """All of a turn's results must lead the very next message."""
+    if history and more and history[-1]["role"] == more[0]["role"] == "user":
+        last = history.pop()
+        more = [more[0] | {"content": [*_blocks(last["content"]), *_blocks(more[0]["content"])]}, *more[1:]]
+    history += more
+
+
+def write(message: Message) -> list[Json]:
+    return [{"role": message.role, "content": blocks}] if (blocks := write_content(message.parts)) else []
+
+
+def write_content(parts: list[Part]) -> list[Json]:
+    return [_write_block(part) for part in parts if not isinstance(part, Text) or part.text.strip()]
+
+
+def _write_block(part: Part) -> Json:
+    match part:
+        case Text():
+            return {"type": "text", "text": part.text}
+        case ToolCall():
+            return {"type": "tool_use", "id": part.id, "name": part.name, "input": _input(part.arguments)}
+        case ToolResult():
+            block = {"type": "tool_result", "tool_use_id": part.call_id, "content": write_content(part.parts)}
+            return block | ({"is_error": True} if part.is_error else {})
+        case Media():
+            source = {"type": "url", "url": part.url}
+            if inline := part.inline():
+                source = {"type": "base64", "media_type": inline[0], "data": inline[1]}
+            titled = {"title": part.name} if part.name and part.kind == "file" else {}
+            return {"type": "image" if part.kind == "image" else "document", "source": source, **titled}
+    return part.native
+
+
+def _input(arguments: str) -> Json:
+    with suppress(ValueError, RecursionError):  # the output cap can cut the arguments short
+        return msgspec.json.decode(arguments, type=Json)
+    return {}
+
+
+def _blocks(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _read_call(block: Json) -> ToolCall:
+    return ToolCall(string(block["id"]), string(block["name"]), encode(block.get("input") or {}).decode())
+
+
 def _read_block(block: Json) -> Part:
     match block["type"]:
         case "text":
             return Text(string(block["text"]))
         case "tool_use":
-            return ToolCall(string(block["id"]), string(block["name"]), encode(block.get("input") or {}).decode())
+            return _read_call(block)
         case "tool_result":
             parts = read_content(block.get("content"))
             return ToolResult(string(block["tool_use_id"]), parts, bool(block.get("is_error")))

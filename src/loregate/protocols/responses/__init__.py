@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 
 from loregate.protocols.base import Assembler, Protocol, alternating, count
 from loregate.protocols.body import Body, Json
-from loregate.protocols.neutral import Message, Usage
+from loregate.protocols.neutral import Format, Message, ToolCall, Usage
 from loregate.protocols.responses import items
 from loregate.protocols.responses.assembler import ResponsesAssembler
+from loregate.protocols.responses.options import ResponsesOptions
+from loregate.protocols.responses.splicer import ResponsesSplicer
 
 
 class Responses(Protocol):
@@ -14,6 +16,8 @@ class Responses(Protocol):
     path = "/responses"
     history_field = "input"
     text_type = "input_text"
+    options = ResponsesOptions()
+    splicer = ResponsesSplicer
 
     def items(self, body: Body) -> list[Json]:
         given = body.get("input")
@@ -27,14 +31,28 @@ class Responses(Protocol):
     def drop_reasoning(self, history: list[Json], /, unwanted: Callable[[Json], bool]) -> list[Json]:
         return items.drop_reasoning(history, unwanted)
 
+    def write(self, message: Message) -> list[Json]:
+        return items.write(message)
+
+    def drop_calls(self, reply: list[Json], /, unwanted: Callable[[ToolCall], bool]) -> list[Json]:
+        return items.drop_calls(reply, unwanted)
+
+    def resendable(self, body: Body, reply: Json) -> list[Json]:
+        """With `store` off, the provider cannot look up reasoning that does not carry its own content."""
+        output = self.reply_items(reply)
+        if body.get("store") is not False:
+            return output
+        return items.drop_reasoning(output, lambda item: not (item.get("encrypted_content") or item.get("content")))
+
+    def truncated(self, reply: Json) -> bool:
+        return reply.get("status") == "incomplete"
+
     def continues(self, body: Body) -> str:
         return str(body.get("previous_response_id") or body.get("conversation") or "")
 
     def ask(self, system: str, dialogue: Sequence[str], schema: Json | None, max_tokens: int) -> Body:
-        fields: Json = {"instructions": system, "input": alternating(dialogue), "store": False}
-        if schema:
-            fields["text"] = {"format": {"type": "json_schema", "name": "answer", "strict": True, "schema": schema}}
-        return Body(fields)
+        body = Body({"instructions": system, "input": alternating(dialogue), "store": False})
+        return self.options.with_format(body, Format(schema) if schema else None)
 
     def assembler(self, body: Body) -> Assembler:
         return ResponsesAssembler()

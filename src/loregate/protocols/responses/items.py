@@ -1,11 +1,23 @@
 """Responses' input and output items to and from the middle form."""
 
 from collections.abc import Callable
+from itertools import groupby
 from typing import Any
 
 from loregate.protocols.base import string
 from loregate.protocols.body import Json
-from loregate.protocols.neutral import Media, Message, Opaque, Part, Reasoning, Role, Text, ToolCall, ToolResult
+from loregate.protocols.neutral import (
+    Media,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    Role,
+    Text,
+    ToolCall,
+    ToolResult,
+    text_of,
+)
 
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
 
@@ -39,6 +51,46 @@ def drop_reasoning(history: list[Json], unwanted: Callable[[Json], bool]) -> lis
             item = {field: value for field, value in item.items() if field != "id"}
         kept.append(item)
     return kept
+
+
+def drop_calls(reply: list[Json], unwanted: Callable[[ToolCall], bool]) -> list[Json]:
+    kept = [item for item in reply if not any(isinstance(p, ToolCall) and unwanted(p) for p in read(item).parts)]
+    while kept and kept[-1].get("type") == "reasoning":  # the provider refuses one that nothing follows
+        kept.pop()
+    return kept
+
+
+def write(message: Message) -> list[Json]:
+    written: list[Json] = []
+    for said, run in groupby(message.parts, lambda part: isinstance(part, Text | Media)):
+        if not said:
+            written += map(_write_item, run)
+        elif message.role == "assistant":
+            content = [{"type": "output_text", "text": text_of(list(run)), "annotations": []}]
+            written.append({"type": "message", "role": "assistant", "content": content})
+        else:
+            written.append({"type": "message", "role": message.role, "content": list(map(_write_part, run))})
+    return written
+
+
+def _write_item(part: Part) -> Json:
+    if isinstance(part, ToolCall):
+        return {"type": "function_call", "call_id": part.id, "name": part.name, "arguments": part.arguments}
+    if isinstance(part, ToolResult):
+        plain = all(isinstance(each, Text) for each in part.parts)
+        output = text_of(part.parts) if plain else list(map(_write_part, part.parts))
+        return {"type": "function_call_output", "call_id": part.call_id, "output": output}
+    return part.native if isinstance(part, Reasoning | Opaque) else _write_part(part)
+
+
+def _write_part(part: Part) -> Json:
+    if not isinstance(part, Media):
+        return {"type": "input_text", "text": text_of([part])}
+    if part.kind == "image":
+        return {"type": "input_image", "image_url": part.url, "detail": "auto"}
+    if part.inline():
+        return {"type": "input_file", "filename": part.name or "file.pdf", "file_data": part.url}
+    return {"type": "input_file", "file_url": part.url}
 
 
 def _read_content(content: Any) -> list[Part]:

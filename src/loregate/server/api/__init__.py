@@ -3,10 +3,12 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from starlette.routing import Route
 
 from loregate.server.api import admin, edge, health, memory, models, notes, usage
 from loregate.server.api.context import Services
 from loregate.server.asgi import App
+from loregate.server.mcp import McpEndpoint
 
 
 def build(services: Services) -> App:
@@ -15,5 +17,6 @@ def build(services: Services) -> App:
     api.state.services = services
     for routes in (health, models, memory, notes, admin, usage):
         api.include_router(routes.router)
+    api.router.routes.append(Route("/mcp", McpEndpoint(services.keyring, services.tools)))
     edge.install(api, services.config.max_body_bytes)
     return api

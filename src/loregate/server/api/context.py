@@ -12,6 +12,7 @@ from loregate.access.meter import Meter
 from loregate.config import Config
 from loregate.gateway.erasure import Erasure
 from loregate.gateway.rounds import Rounds
+from loregate.gateway.tool_turns import ToolTurns
 from loregate.memory.embedder import Embedder
 from loregate.memory.entries import Entries
 from loregate.memory.notes import Notes
@@ -32,6 +33,7 @@ class Services:
     embedder: Embedder
     listing: ModelListing
     rounds: Rounds
+    tools: ToolTurns
 
 
 async def _services(request: Request) -> Services:
