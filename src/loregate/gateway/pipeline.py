@@ -61,6 +61,7 @@ class Pipeline:
 
     async def forward(self, request: Request, outlet: Outlet, purpose: Purpose, path: str) -> None:
         """A request that is no turn of a conversation."""
+        request, _ = offer.take(request)
         subject = named_subject(request, self._remembering.config) if self._log_prompts else None
         call = Call(
             request.id, request.key, purpose, request.protocol, self._model(request), lambda _: request.body, path,
