@@ -23,6 +23,7 @@ from loregate.logs import configure
 from loregate.memory.core import Core
 from loregate.memory.embedder import Embedder, LocalBackend
 from loregate.memory.entries import Entries
+from loregate.memory.importing import Importer
 from loregate.memory.notes import Notes
 from loregate.memory.service import MemoryService
 from loregate.providers.catalog import Catalog
@@ -92,6 +93,7 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
             erasure=Erasure(database, meter),
             notes=Notes(database),
             entries=Entries(core),
+            importer=Importer(core),
             embedder=embedder,
             listing=ModelListing(catalog, client),
             rounds=rounds,

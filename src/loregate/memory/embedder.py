@@ -6,6 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -72,6 +73,7 @@ class Embedder:
         self.stamp = f"{name}#{terms.VERSION}"
         self.state: Literal["loading", "ready", "absent"] = "loading"
         self._backend = backend
+        self._settled = asyncio.Event()
         self._recent: TTLCache[str, bytes] = TTLCache(256, ttl=600)
 
     async def load(self) -> None:
@@ -85,6 +87,12 @@ class Embedder:
         else:
             self.state = "ready"
             log.info(f"the embedding model {self.name} is ready")
+        self._settled.set()
+
+    async def settled(self, timeout_s: float) -> None:
+        """Wait, for a while, until the model has loaded or has failed to."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._settled.wait(), timeout_s)
 
     def recent(self, text: str) -> bytes | None:
         return self._recent.get(text[:MOST_CHARACTERS])

@@ -15,6 +15,7 @@ from loregate.gateway.rounds import Rounds
 from loregate.gateway.tool_turns import ToolTurns
 from loregate.memory.embedder import Embedder
 from loregate.memory.entries import Entries
+from loregate.memory.importing import Importer
 from loregate.memory.notes import Notes
 from loregate.providers.listing import ModelListing
 from loregate.server.asgi import presented_key
@@ -30,6 +31,7 @@ class Services:
     erasure: Erasure
     notes: Notes
     entries: Entries
+    importer: Importer
     embedder: Embedder
     listing: ModelListing
     rounds: Rounds

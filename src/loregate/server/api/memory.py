@@ -3,15 +3,19 @@
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, StrictBool
+from starlette.requests import ClientDisconnect
 
 from loregate.access import directory
 from loregate.access.settings import MemorySettings
+from loregate.errors import BadRequest
 from loregate.fields import Form, Id, Label, Moment, Subject, Text, Words, stamp
 from loregate.gateway.erasure import Whom
 from loregate.memory.forms import EntryEdit, NewEntry
+from loregate.memory.importing import Report
+from loregate.memory.importing_lines import json_lines
 from loregate.memory.search import Scope
 from loregate.server.api.context import Admin, Caller, Using
 from loregate.server.api.memory_shapes import (
@@ -30,6 +34,8 @@ from loregate.stamps import from_datetime, to_datetime
 from loregate.storage.memories import Filter, Status
 
 router = APIRouter(prefix="/memory/v2", tags=["memory"])
+
+_JSON_LINES = "application/x-ndjson"
 
 Limit = Annotated[int, Field(ge=1, le=200)]
 
@@ -131,9 +137,18 @@ async def export(
 
     async def lines() -> AsyncIterator[str]:
         async for batch in services.entries.export(key, subject, Filter(user_id=user_id, team_id=team_id)):
-            yield "".join(f"{ExportedOut.of(entry, **past(lineage)).model_dump_json()}\n" for entry, lineage in batch)
+            yield "".join(ExportedOut.line(key, entry, lineage) for entry, lineage in batch)
 
-    return StreamingResponse(lines(), media_type="application/x-ndjson")
+    return StreamingResponse(lines(), media_type=_JSON_LINES)
+
+
+@router.post("/import", openapi_extra={"requestBody": {"content": {_JSON_LINES: {"schema": {"type": "string"}}}}})
+async def import_entries(request: Request, services: Using, key: Caller, dry_run: bool = False) -> Report:
+    """JSON Lines of entries, turns or an export. A bad line is reported, and the others are imported."""
+    try:
+        return await services.importer.run(key, json_lines(request.stream()), dry_run=dry_run)
+    except ClientDisconnect:
+        raise BadRequest("The upload was cut short.") from None
 
 
 @router.post("/erase")

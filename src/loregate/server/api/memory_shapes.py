@@ -9,6 +9,7 @@ from loregate.memory.entries import Entry
 from loregate.memory.lineage import Lineage
 from loregate.memory.lines import actor_name
 from loregate.server.api.shapes import plain
+from loregate.storage.accounts import Key
 from loregate.storage.memories import Origin, Status
 
 
@@ -69,6 +70,7 @@ class SourceOut(BaseModel):
     origin: Origin
     speaker: str | None
     quote: str | None
+    team_id: str | None
     said_at: datetime
 
 
@@ -84,9 +86,17 @@ class HistoryOut(BaseModel):
 
 
 class ExportedOut(EntryOut):
+    own: bool  # the exporter's, and not a teammate's
+    key_id: str | None  # the service key that owns it
     ended_at: datetime | None
     versions: list[VersionOut]
     sources: list[SourceOut]
+
+    @classmethod
+    def line(cls, key: Key, entry: Entry, lineage: Lineage) -> str:
+        owner = entry.memory.owner
+        key_id = None if entry.memory.user_id else owner.removeprefix("key:")
+        return cls.of(entry, own=owner == key.owner, key_id=key_id, **past(lineage)).model_dump_json() + "\n"
 
 
 class ResultOut(EntryOut):
