@@ -7,9 +7,10 @@ import subprocess
 import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import aiohttp
 import psutil
@@ -47,6 +48,13 @@ class Server:
 
     def rss_bytes(self) -> int:
         return sum(process.memory_info().rss for process in _tree(self.process))
+
+
+async def answer_to(what: str, request: AbstractAsyncContextManager[aiohttp.ClientResponse]) -> dict[str, Any]:
+    async with request as response:
+        if not response.ok:
+            raise BenchmarkError(f"{what}: status {response.status}: {await response.text():.500}")
+        return await response.json()
 
 
 def free_port() -> int:

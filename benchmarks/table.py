@@ -1,4 +1,4 @@
-"""Figures as a Markdown table. The first column of figures is the subject; lower is better in every row."""
+"""Figures as a Markdown table. The first column of figures is the subject, and is given as a ratio to each other."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ class Unit:
     decimals: int = 0
 
     def format(self, value: float) -> str:
-        return f"{value * self.scale:,.{self.decimals}f} {self.symbol}"
+        return f"{value * self.scale:,.{self.decimals}f} {self.symbol}".rstrip()
 
 
 MICROSECONDS = Unit("µs", 1e6)
@@ -28,14 +28,14 @@ class Row:
     values: Mapping[str, float]  # by column; a peer that cannot do the work is left out
 
 
-def markdown(columns: Sequence[str], rows: Sequence[Row]) -> str:
-    subject, *peers = columns
+def markdown(columns: Sequence[str], rows: Sequence[Row], *, ratios: bool = True) -> str:
+    subject, peers = columns[0], columns[1:] if ratios else []
     header = ["work", *columns, *(f"{subject} / {peer}" for peer in peers)]
     lines = [header, ["---", *["---:"] * (len(header) - 1)]]
     for row in rows:
         figures = [row.unit.format(row.values[name]) if name in row.values else MISSING for name in columns]
-        ratios = [_ratio(row.values.get(subject), row.values.get(peer)) for peer in peers]
-        lines.append([row.title, *figures, *ratios])
+        compared = [_ratio(row.values.get(subject), row.values.get(peer)) for peer in peers]
+        lines.append([row.title, *figures, *compared])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 

@@ -1,12 +1,14 @@
 import sys
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import aiohttp
 
 from benchmarks.client import Target
 from benchmarks.gateways.base import GATEWAY_KEY, Gateway, bearer
-from benchmarks.process import BenchmarkError, Command, Server
+from benchmarks.process import Command, Server, answer_to
 from benchmarks.upstream import UPSTREAM_KEY, Upstream
 from benchmarks.wire import PROTOCOLS, Json
 from benchmarks.workloads import Workload
@@ -36,38 +38,37 @@ class Loregate(Gateway):
         """`memory` turns saving and recall on for everyone; `settings` is TOML that opens the configuration."""
         self._memory = memory
         self._settings = settings
-        self._model_cache = _fetch_model()
+        self._model_environment = model_environment()
 
     def command(self, port: int, upstream: Upstream) -> Command:
         routes = "".join(ROUTE.format(name=p.name, model=p.model, url=upstream.url) for p in PROTOCOLS)
         options = f"-m loregate serve --port {port} --data-dir data --config config.toml"
         argv = [sys.executable, *options.split(), *(["--memory"] if self._memory else [])]
-        env = {
-            "LOREGATE_ADMIN_KEY": GATEWAY_KEY,
-            "UPSTREAM_KEY": UPSTREAM_KEY,
-            "HF_HUB_CACHE": str(self._model_cache),
-            "HF_HUB_OFFLINE": "1",
-        }
+        env = {"LOREGATE_ADMIN_KEY": GATEWAY_KEY, "UPSTREAM_KEY": UPSTREAM_KEY, **self._model_environment}
         return Command(argv, port, "/health/ready", env, {"config.toml": self._settings + routes})
 
     async def target(self, server: Server, workload: Workload) -> Target:
-        user_id = f"{workload.name}-{uuid.uuid4().hex[:8]}"
-        await administer(server, "POST", "/admin/users", {"id": user_id})
-        created = await administer(server, "POST", "/admin/keys", {"user_id": user_id, **workload.key_options})
-        return Target(self.name, server, {**bearer(created["key"]), **workload.headers})
+        _, headers = await new_user(server, workload.name, workload.key_options)
+        return Target(self.name, server, {**headers, **workload.headers})
+
+
+async def new_user(server: Server, name: str, key_options: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
+    """Their id, and the headers that let them in."""
+    user_id = f"{name}-{uuid.uuid4().hex[:8]}"
+    await administer(server, "POST", "/admin/users", {"id": user_id})
+    created = await administer(server, "POST", "/admin/keys", {"user_id": user_id, **key_options})
+    return user_id, bearer(created["key"])
 
 
 async def administer(server: Server, method: str, path: str, body: Json | None = None) -> Json:
-    async with aiohttp.request(method, server.url + path, json=body, headers=bearer(GATEWAY_KEY)) as response:
-        if not response.ok:
-            raise BenchmarkError(f"loregate, {method} {path}: status {response.status}: {await response.text():.500}")
-        return await response.json()
+    request = aiohttp.request(method, server.url + path, json=body, headers=bearer(GATEWAY_KEY))
+    return await answer_to(f"loregate, {method} {path}", request)
 
 
-def _fetch_model() -> Path:
-    """Download the embedding model here, so that the gateway can run offline. Returns the cache that holds it."""
+def model_environment() -> dict[str, str]:
+    """Download the embedding model here. Returns the variables with which a child process finds it offline."""
     load_model(EMBEDDING_MODEL)
     # Only now: the hub reads its settings on import, and load_model turns its telemetry off.
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    return Path(HF_HUB_CACHE).absolute()
+    return {"HF_HUB_CACHE": str(Path(HF_HUB_CACHE).absolute()), "HF_HUB_OFFLINE": "1"}

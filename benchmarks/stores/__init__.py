@@ -1,0 +1,1 @@
+"""The memory stores under test: the interface in `base`, and a file for each."""

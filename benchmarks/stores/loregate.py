@@ -1,0 +1,103 @@
+"""loregate through its HTTP API, as an ordinary user with a subject for each space."""
+
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
+from functools import cache
+from itertools import cycle, islice
+from pathlib import Path
+
+import aiohttp
+import msgspec
+
+from benchmarks.gateways.loregate import EMBEDDING_MODEL, Loregate, new_user
+from benchmarks.process import BenchmarkError, Server, answer_to
+from benchmarks.stores.base import Found, Item, Match, Store
+from benchmarks.upstream import Upstream
+from benchmarks.wire import Json
+from loregate.config import Config
+from loregate.memory import records
+from loregate.memory.embedder import Embedder, LocalBackend
+from loregate.stamps import new_id, now
+from loregate.storage import memories
+from loregate.storage.accounts import user_owner
+from loregate.storage.database import Database
+from loregate.storage.memories import Indexed, Memory
+
+EMBED_TIMEOUT_SECONDS = 600
+
+_indexed: dict[str, Indexed] = {}
+
+
+class LoregateStore(Store):
+    name = Loregate.name
+
+    def __init__(self, http: aiohttp.ClientSession, server: Server, user_id: str, headers: dict[str, str]) -> None:
+        self.server = server
+        self.headers = headers
+        self._http = http
+        self._user_id = user_id
+
+    async def add(self, space: str, items: Sequence[Item]) -> float:
+        body = b"".join(msgspec.json.encode(_entry(space, *numbered)) + b"\n" for numbered in enumerate(items))
+        started = time.perf_counter()
+        report = await self._post("import", body, "application/x-ndjson")
+        if report["without_vector"] or report["imported"] + report["duplicates"] != len(items):
+            raise BenchmarkError(f"{self.name} did not import all of {space}: {report!r:.500}")
+        return time.perf_counter() - started
+
+    async def fill(self, space: str, texts: Sequence[str], count: int) -> None:
+        await _index([text for text in texts if text not in _indexed])
+        owner, moment = user_owner(self._user_id), now()
+        common = {"owner": owner, "subject": space, "user_id": self._user_id, "team_id": None, "origin": "import"}
+        common |= {"created_at": moment, "updated_at": moment}
+        rows = [
+            (Memory(new_id("mem"), content=text, source=str(position), fingerprint=position, **common), _indexed[text])
+            for position, text in enumerate(islice(cycle(texts), count))
+        ]
+        with closing(Database.open(Config(data_dir=Path(self.server.process.cwd(), "data"), database_url=None))) as db:
+            await db.write(memories.insert, rows)
+
+    async def search(self, space: str, query: str, limit: int, *, relevant_only: bool = False) -> Found:
+        body = msgspec.json.encode({"query": query, "limit": limit, "subject": space, "relevant_only": relevant_only})
+        started = time.perf_counter()
+        results = (await self._post("search", body, "application/json"))["results"]
+        seconds = time.perf_counter() - started
+        return Found([Match(int(result["source"]), result["why"]) for result in results], seconds)
+
+    async def _post(self, route: str, body: bytes, content_type: str) -> Json:
+        url, headers = f"{self.server.url}/memory/v2/{route}", self.headers | {"content-type": content_type}
+        return await answer_to(f"{self.name}, {route}", self._http.post(url, data=body, headers=headers))
+
+
+@asynccontextmanager
+async def loregate_store(upstream: Upstream, settings: str = "") -> AsyncIterator[LoregateStore]:
+    connector = aiohttp.TCPConnector(keepalive_timeout=2)  # shorter than the gateway's own
+    async with (
+        aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http,
+        Loregate(memory=True, settings=settings).start(upstream) as server,
+    ):
+        if (await answer_to("loregate", http.get(f"{server.url}/health/ready")))["recall"] != "semantic":
+            raise BenchmarkError(f"loregate could not load {EMBEDDING_MODEL}")
+        yield LoregateStore(http, server, *await new_user(server, "reader", {}))
+
+
+def _entry(space: str, position: int, item: Item) -> Json:
+    """`source` is not searched, so it can carry the position."""
+    given = {"occurred_at": item.occurred_at, "conversation": item.conversation, "speaker": item.speaker}
+    return {"content": item.text, "subject": space, "source": str(position)} | {k: v for k, v in given.items() if v}
+
+
+async def _index(texts: Sequence[str]) -> None:
+    embedder = _embedder()
+    if embedder.state == "loading":
+        await embedder.load()
+    for text, vector in zip(texts, await embedder.many(texts, EMBED_TIMEOUT_SECONDS), strict=True):
+        if vector is None:
+            raise BenchmarkError(f"{EMBEDDING_MODEL} gave no vector")
+        _indexed[text] = records.indexed(Memory("", "", "", None, None, text, "import", 0, 0), vector, embedder.stamp)
+
+
+@cache
+def _embedder() -> Embedder:
+    return Embedder(EMBEDDING_MODEL, LocalBackend(EMBEDDING_MODEL))
