@@ -28,6 +28,8 @@ from loregate.tools.composite import Composite, failed
 # Under a smaller cap, or a format, the tools are used in rounds of their own, with this many tokens.
 PREPARATION_TOKENS = 4096
 _MOST_CALLS_IN_A_ROUND = 32
+# Told nothing, a model whose tools are disabled may write its next call as text.
+_NO_MORE_CALLS = "\n(This tool cannot be called again in this turn. Answer the user now.)"
 _RAN_OUT = "(Your preparation ran out of tokens. Its unfinished output was dropped, and saved nothing. Now answer.)"
 
 
@@ -41,6 +43,7 @@ class ToolLoop:
         self._round: Round | None = None
         self._shown: list[Json] = []  # the replies that the client gets, but for their hidden calls
         self._answered = False
+        self._reminder = ""
         self._unrecorded: Round | None = None  # one that the client is being shown, and that the turn lacks so far
 
     async def run(self, most_rounds: int) -> None:
@@ -71,7 +74,8 @@ class ToolLoop:
     async def _converse(self, most_rounds: int) -> None:
         terms = self._terms
         prepares = terms.lets_call and (terms.formatted or (terms.cap or PREPARATION_TOKENS) < PREPARATION_TOKENS)
-        for _ in range(most_rounds):
+        for number in range(1, most_rounds + 1):
+            self._reminder = _NO_MORE_CALLS if number == most_rounds else ""
             if await (self._prepare() if prepares else self._step()):
                 break
         if not self._answered:
@@ -160,7 +164,9 @@ class ToolLoop:
         self._turn.hear(self._protocol.reply_parts(reply))
         results = await asyncio.gather(*map(self._call, calls[:_MOST_CALLS_IN_A_ROUND]))
         results += [failed("Too many calls at once.")] * (len(calls) - len(results))
-        answers = [ToolResult(c.id, [Text(r.text)], r.is_error) for c, r in zip(calls, results, strict=True)]
+        answers = [
+            ToolResult(c.id, [Text(r.text + self._reminder)], r.is_error) for c, r in zip(calls, results, strict=True)
+        ]
         self._turn.add_round([*items, *self._protocol.write(Message("user", list(answers)))], results)
         return results
 

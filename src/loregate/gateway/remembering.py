@@ -168,6 +168,7 @@ class RememberedTurn(Turn):
         context = Context(
             quoted={quote.memory_id: quote.state for quote in self._restored.every_quote},
             holds=lambda words: any(capture.came_from(words, each) for each in said),
+            before=list(said)[-2] if len(said) > 1 else "",
         )
         try:
             async with asyncio.timeout(services.config.recall_timeout_ms / 1000):

@@ -7,9 +7,9 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from msgspec import structs
 
-from loregate.config import MemoryConfig
+from loregate.config import DEFAULT_EMBEDDING_MODEL, MemoryConfig
 from loregate.hooks import Hooks, Refused, Save
-from loregate.memory import records
+from loregate.memory import records, terms
 from loregate.memory.embedder import Embedder
 from loregate.memory.indexes import Indexes
 from loregate.memory.query import Query
@@ -44,7 +44,11 @@ class Core:
         return self.database.submit(self._search_threads, self.database.reading, work, *args, **kwargs)
 
     async def embed(self, query: Query, timeout_s: float = EMBED_TIMEOUT_S) -> Query:
-        return structs.replace(query, vector=await self.embedder.one(query.focus, timeout_s)) if query.focus else query
+        # To the default model, all texts in a script that it does not know look alike.
+        if not query.focus or (self.embedder.name == DEFAULT_EMBEDDING_MODEL and not terms.is_latin(query.focus)):
+            return query
+        vector = await self.embedder.one(query.focus, timeout_s)
+        return structs.replace(query, vector=vector, unembedded=vector is None)
 
     async def vetted(self, memory: Memory) -> Memory:
         """As it may be stored: passed by the hooks, and without secrets."""

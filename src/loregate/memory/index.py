@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numkong
@@ -9,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loregate.memory.embedder import unpack
+from loregate.memory.terms import ASKS, TELLS_WHEN, term, words
 
 Floats = NDArray[np.float32]
 
 DEAD, ACTIVE, PENDING, SUPERSEDED = range(4)
 _STATUS = {"active": ACTIVE, "pending": PENDING, "superseded": SUPERSEDED, "forgotten": DEAD}
 
+NO_ROW = -1
 NEVER = np.iinfo(np.int64).max
 
 # The mean of a few vectors is mostly those vectors, so it is shrunk as if this many had been zero.
@@ -77,7 +80,9 @@ class SpaceIndex:
         """`rows` are as `storage.spaces.rows` gives them."""
         if not rows:
             return
-        seq, owner, status, pinned, verbatim, _, _, dated, ended, expires, terms, vector = zip(*rows, strict=True)
+        seq, owner, status, pinned, verbatim, origin, speaker, dated, ended, expires, terms, vector = zip(
+            *rows, strict=True
+        )
         start, count = self.size, len(rows)
         lengths = np.fromiter(map(len, terms), np.int64, count) // 4
         self._extend(
@@ -86,16 +91,26 @@ class SpaceIndex:
             status=np.fromiter(map(_STATUS.__getitem__, status), np.int8, count),
             pinned=np.array(pinned, np.bool_),
             verbatim=np.array(verbatim, np.bool_),
+            conversation=np.array([hash(pair) if pair[1] else 0 for pair in zip(owner, origin, strict=True)], np.int64),
+            speaker=np.fromiter(map(_speaker_term, speaker), np.uint32, count),
+            # The rows of the verbatim turns before and after, as `_link` leaves them.
+            previous=np.full(count, NO_ROW, np.int32),
+            next=np.full(count, NO_ROW, np.int32),
             dated=np.array(dated, np.int64),
             ended=np.array([moment or NEVER for moment in ended], np.int64),
             expires=np.array([moment or NEVER for moment in expires], np.int64),
+            asks=np.zeros(count, np.bool_),
+            tells_when=np.zeros(count, np.bool_),
             length=lengths.astype(np.float32),
             # Zero for a row with no vector. The other two are as `_centre` leaves them.
             scale=np.zeros(count, np.float32),
             offset=np.zeros(count, np.float32),
             spread=np.zeros(count, np.float32),
         )
-        run = Postings.of(np.frombuffer(b"".join(terms), np.uint32), np.repeat(np.arange(start, self.size), lengths))
+        held, holders = np.frombuffer(b"".join(terms), np.uint32), np.repeat(np.arange(start, self.size), lengths)
+        self["asks"][holders[held == ASKS]] = self["tells_when"][holders[held == TELLS_WHEN]] = True
+        self._link(start)
+        run = Postings.of(held, holders)
         while self.postings and len(self.postings[-1].terms) < max(4 * len(run.terms), 2048):
             run = self.postings.pop().merge(run)
         self.postings.append(run)
@@ -128,6 +143,24 @@ class SpaceIndex:
         for name, values in new.items():
             self._columns[name][start : self.size] = values
 
+    def _link(self, start: int) -> None:
+        """The conversations that have new turns from this row on."""
+
+        def are_turns(rows: slice) -> NDArray[np.bool_]:
+            spoken = self["verbatim"][rows] & (self["conversation"][rows] != 0)
+            return np.asarray(spoken & (self["status"][rows] == ACTIVE))
+
+        conversation = self["conversation"]
+        if len(grown := np.unique(conversation[start:][are_turns(slice(start, None))])):
+            rows = np.flatnonzero(are_turns(slice(None)) & np.isin(conversation, grown))
+            rows = rows[np.lexsort((self["seq"][rows], conversation[rows]))]
+            follows = conversation[rows[1:]] == conversation[rows[:-1]]
+            self["previous"][rows] = self["next"][rows] = NO_ROW
+            self["previous"][rows[1:][follows]], self["next"][rows[:-1][follows]] = (
+                rows[:-1][follows],
+                rows[1:][follows],
+            )
+
     def _add_vectors(self, rows: NDArray[np.int64], vectors: NDArray[np.int8], scales: Floats) -> None:
         if "vector" not in self._columns:
             self._columns["vector"] = np.zeros((len(self._columns["seq"]), vectors.shape[1]), np.int8)
@@ -153,3 +186,8 @@ class SpaceIndex:
 
 def _dots(matrix: NDArray[np.int8], vector: NDArray[np.int8]) -> Floats:
     return np.asarray(numkong.cdist(vector[None].copy(), matrix, metric="dot", out_dtype="float32"), np.float32).ravel()
+
+
+@lru_cache(maxsize=1024)
+def _speaker_term(speaker: str | None) -> int:
+    return next(map(term, words(speaker or "")), 0)

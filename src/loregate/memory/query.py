@@ -1,21 +1,33 @@
 """What a message is asking for, as search needs it."""
 
-from msgspec import Struct
+import re
+from datetime import UTC, datetime
 
-from loregate.memory import sentences, terms
+from msgspec import Struct, structs
+
+from loregate.memory import dates, sentences, terms
+from loregate.memory.dates import Span
 
 # Embedding takes time for each token, and a question drowns in a long paste.
 FOCUS_CHARACTERS = 240
 _MOST_CHARACTERS = 8000
 _MOST_TERMS = 96
 _BACKGROUND_WEIGHT = 0.25
+_FOLLOW_UP_WORDS = 3
+_ASKS_WHEN = re.compile(r"(?i)(?:^|[.,!] )(?:when|how long|(?:what|which) (?:year|month|day|date))\b")
 
 
 class Query(Struct, frozen=True):
     focus: str  # the part that is embedded
     weights: dict[int, float]
     words: dict[int, str]
+    dates: list[Span] = []
     vector: bytes | None = None
+    unembedded: bool = False  # it should have had a vector, but the embedder gave none
+
+    @property
+    def asks_when(self) -> bool:
+        return _ASKS_WHEN.search(self.focus) is not None
 
     @staticmethod
     def focus_of(text: str) -> str:
@@ -23,7 +35,14 @@ class Query(Struct, frozen=True):
 
     @classmethod
     def of(cls, text: str) -> "Query":
-        return cls._of(sentences.clip(text.strip(), _MOST_CHARACTERS), cls.focus_of(text))
+        query = cls._of(sentences.clip(text.strip(), _MOST_CHARACTERS), cls.focus_of(text))
+        return structs.replace(query, dates=dates.named_in(query.focus, datetime.now(UTC)))
+
+    @classmethod
+    def of_follow_up(cls, before: str, text: str) -> "Query | None":
+        """A short message, such as "and in production?", together with the one before it."""
+        short = len(text) < FOCUS_CHARACTERS // 2 and len(terms.words(text)) <= _FOLLOW_UP_WORDS
+        return cls.of(f"{cls.focus_of(before)[-FOCUS_CHARACTERS // 2 :]} {text}") if before and short else None
 
     @classmethod
     def of_statement(cls, text: str) -> "Query":

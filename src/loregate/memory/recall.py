@@ -1,5 +1,6 @@
 """What a turn is given: corrections to what the conversation already holds, pins, and the relevant memories."""
 
+import math
 from collections.abc import Callable, Mapping
 
 from msgspec import Struct
@@ -22,6 +23,7 @@ class Context(Struct, frozen=True):
 
     quoted: Mapping[str, int] = {}  # memory ids, each with its `lines.state` at the time
     holds: Callable[[str], bool] = lambda _: False  # whether the user has said these very words in it
+    before: str = ""  # what the user said in the turn before
     as_of: int | None = None
 
 
@@ -32,11 +34,16 @@ class Recalled(Struct, frozen=True):
 
 
 def recall(
-    connection: Connection, searcher: Searcher, view: View, query: Query, context: Context, tokens: int
+    connection: Connection, searcher: Searcher, view: View, query: Query, context: Context, tokens: int, *others: Query
 ) -> Recalled:
+    """`others` are further readings of the same message."""
     corrections, successors = _corrections(connection, view, context.quoted)
     scope = Scope(as_of=context.as_of, for_model=True, unasked=True)
-    found = searcher.search(connection, view, query, 2 * MOST_MEMORIES if query.focus else 0, scope)
+    limit = 2 * MOST_MEMORIES if query.focus else 0
+    found = [hit for each in (query, *others) for hit in searcher.search(connection, view, each, limit, scope)]
+    if others:
+        found.sort(key=lambda hit: -hit.rank.score if hit.rank else -math.inf)
+        found = list({hit.memory.id: hit for hit in found}.values())
     seen = set(context.quoted.values())
     fresh, places = [], MOST_MEMORIES
     for hit in [*(Hit(memory, None) for memory in successors), *found]:
@@ -50,9 +57,7 @@ def recall(
             fresh.append(hit)
     fitted = lines.fit(fresh, set(query.words), tokens, lambda memory, text: lines.line(memory, view.owner, text))
     quotes = [lines.quote(hit.memory, text) for hit, text in fitted]
-    return Recalled(
-        [*corrections, *quotes], [hit for hit, _ in fitted], by_keyword_only=bool(query.focus and not query.vector)
-    )
+    return Recalled([*corrections, *quotes], [hit for hit, _ in fitted], by_keyword_only=query.unembedded)
 
 
 def withdrawn(connection: Connection, view: View, ids: list[str]) -> set[str]:

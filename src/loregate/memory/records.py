@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from loregate.access.visibility import Grants
-from loregate.memory import terms
+from loregate.memory import sentences, terms
 from loregate.memory.scrub import scrub
 from loregate.stamps import DAY, new_id, now
 from loregate.storage import Connection, jobs, ledger, memories, provenance
@@ -44,7 +44,8 @@ def searchable_text(memory: Memory) -> str:
 
 
 def indexed(memory: Memory, vector: bytes | None, embedder: str) -> Indexed:
-    return Indexed(terms.pack(searchable_text(memory)), vector, embedder if vector else "")
+    traits = sentences.traits(memory.content) if memory.verbatim else []
+    return Indexed(terms.pack(searchable_text(memory), *traits), vector, embedder if vector else "")
 
 
 def own_space(memory: Memory) -> View:

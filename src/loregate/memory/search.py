@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from loregate.memory.index import ACTIVE, PENDING, SUPERSEDED, SpaceIndex
 from loregate.memory.indexes import Indexes
 from loregate.memory.query import Query
-from loregate.memory.ranking import Part, Ranked, rank
+from loregate.memory.ranking import Ranked, rank
+from loregate.memory.union import Part
 from loregate.stamps import now
 from loregate.storage import Connection, memories, spaces
 from loregate.storage.accounts import team_owner, user_owner
@@ -51,12 +52,13 @@ class Searcher:
         for start in range(0, len(visible), _SPACES_AT_ONCE):
             with self._indexes.open(connection, visible[start : start + _SPACES_AT_ONCE]) as opened:
                 parts = [Part(index, _allowed(view, scope, space, index)) for space, index in opened]
-                ranked += rank(parts, query, limit, self._floor) if parts and limit else []
+                if parts and limit:
+                    ranked += rank(parts, query, limit, self._floor, relevant_only=scope.unasked)
                 if scope.unasked:
                     pins += (seq for index, rows in parts for seq in index["seq"][rows & index["pinned"]].tolist())
         ranked.sort(key=lambda each: -each.score)
         wanted: dict[int, Ranked | None] = dict.fromkeys(sorted(pins)[-MOST_PINS:][::-1])
-        wanted |= {each.seq: each for each in ranked[:limit] if each.relevant or not scope.unasked}
+        wanted |= {each.seq: each for each in ranked[:limit]}
         loaded = {memory.seq: memory for memory in memories.by_seq(connection, view, list(wanted))}
         hits = [Hit(loaded[seq], each) for seq, each in wanted.items() if seq in loaded]
         return [hit for hit in hits if scope.team_id in (None, hit.memory.team_id)]

@@ -22,6 +22,19 @@ _POLITE_REQUEST = re.compile(
 )
 
 
+_TIME = re.compile(
+    r"""\b(?:yesterday|today|tonight|tomorrow|ago|recently|since|(?:week|weekend|month|year)s?|(?:19|20)\d\d
+    |(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:last|next)\ \w+)\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def traits(text: str) -> list[int]:
+    """Of a verbatim turn."""
+    ends_asking = any(mark in text[-160:].rpartition(". ")[2] for mark in "?？")
+    return [terms.ASKS] * ends_asking + [terms.TELLS_WHEN] * bool(_TIME.search(text))
+
+
 def split(text: str) -> list[str]:
     return [sentence for piece in _BOUNDARY.split(text) if (sentence := piece.strip())]
 

@@ -35,11 +35,14 @@ class MemoryService:
         """With no text, it gives only pins and corrections."""
         config = self._core.config
         # Keyword recall still fits within the deadline when the embedder does not.
-        query = await self._core.embed(Query.of(text), config.recall_timeout_ms * 0.6 / 1000)
+        timeout_s = config.recall_timeout_ms * 0.6 / 1000
+        query, others = await self._core.embed(Query.of(text), timeout_s), []
+        if text and (longer := Query.of_follow_up(context.before, text)):
+            others.append(longer if query.unembedded else await self._core.embed(longer, timeout_s / 2))
 
         def read(connection: Connection) -> Recalled:
             view = Grants.load(connection, key.id).view(Use.RECALL, subject)
-            return recall.recall(connection, self._core.searcher, view, query, context, config.recall_tokens)
+            return recall.recall(connection, self._core.searcher, view, query, context, config.recall_tokens, *others)
 
         return await self._core.searching(read)
 

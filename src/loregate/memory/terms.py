@@ -9,6 +9,7 @@ import unicodedata
 import zlib
 from array import array
 from functools import lru_cache
+from string import ascii_lowercase
 
 import Stemmer
 
@@ -32,7 +33,11 @@ STOP_WORDS = frozenset(
     were what when where which while who whom whose why will with won't would you your yours yourself""".split()  # noqa: SIM905
 )
 
-_stem = Stemmer.Stemmer("english", 0).stemWord
+# What a verbatim turn is like, kept among its terms. No word has these hashes but by accident.
+ASKS, TELLS_WHEN = zlib.crc32(b" asks"), zlib.crc32(b" tells when")
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stem = _stemmer.stemWord
 
 
 def words(text: str) -> list[str]:
@@ -69,8 +74,22 @@ def term_set(text: str) -> set[int]:
     return set(map(term, words(text)))
 
 
-def pack(text: str) -> bytes:
-    return array("I", map(term, words(text))).tobytes()
+def pack(text: str, *traits: int) -> bytes:
+    return array("I", [*map(term, words(text)), *traits]).tobytes()
+
+
+def may_be_mistyped(word: str) -> bool:
+    return 5 <= len(word) <= 24 and word.isascii() and word.isalpha()
+
+
+@lru_cache(maxsize=2000)
+def corrections(word: str) -> bytes:
+    """The terms of the words that are one slip away: a letter missed, added, changed, or swapped with the next."""
+    cuts = [(word[:position], word[position:]) for position in range(len(word) + 1)]
+    near = [head + tail[1:] for head, tail in cuts] + [head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts]
+    # The first letter is seldom the wrong one, and changing it mostly makes another word.
+    near += [head + letter + tail[skip:] for head, tail in cuts[1:] for letter in ascii_lowercase for skip in (0, 1)]
+    return array("I", set(map(zlib.crc32, map(str.encode, _stemmer.stemWords(near))))).tobytes()
 
 
 def has_digit(word: str) -> bool:
@@ -82,8 +101,10 @@ def is_identifier(word: str) -> bool:
     return len(word) >= 6 and (has_digit(word) or "_" in word or "@" in word)
 
 
-def is_unspaced(word: str) -> bool:
-    return _UNSPACED_RUN.match(word) is not None
+def is_latin(text: str) -> bool:
+    """Most of its letters are."""
+    letters = [] if text.isascii() else [each for each in text if each.isalpha()]
+    return 2 * sum(each > "\u024f" and not "\u1e00" <= each <= "\u1eff" for each in letters) <= len(letters)
 
 
 def fingerprint(text: str) -> int:
