@@ -14,7 +14,8 @@ from benchmarks.gateways.loregate import EMBEDDING_MODEL, Loregate, new_user
 from benchmarks.process import BenchmarkError, Server, answer_to
 from benchmarks.stores.base import Found, Item, Match, Store
 from benchmarks.upstream import Upstream
-from benchmarks.wire import Json
+from benchmarks.wire import CHAT, Json
+from loregate import logs
 from loregate.config import Config
 from loregate.memory import records
 from loregate.memory.embedder import Embedder, LocalBackend
@@ -34,7 +35,7 @@ class LoregateStore(Store):
 
     def __init__(self, http: aiohttp.ClientSession, server: Server, user_id: str, headers: dict[str, str]) -> None:
         self.server = server
-        self.headers = headers
+        self._headers = headers
         self._http = http
         self._user_id = user_id
 
@@ -65,8 +66,19 @@ class LoregateStore(Store):
         seconds = time.perf_counter() - started
         return Found([Match(int(result["source"]), result["why"]) for result in results], seconds)
 
+    async def chat(self, space: str, question: str) -> float:
+        """The seconds that one answer takes. Giving up on recall to answer sooner is a failure."""
+        body = {"model": CHAT.model, **CHAT.request([{"role": "user", "content": question}], [])}
+        headers = self._headers | {"x-loregate-subject": space, "x-loregate-memory-policy": "recall_only"}
+        started = time.perf_counter()
+        async with self._http.post(self.server.url + CHAT.path, json=body, headers=headers) as response:
+            await response.read()
+        if not response.ok or "recall=active" not in (memory := response.headers.get("x-loregate-memory", "")):
+            raise BenchmarkError(f"{self.name}, a chat: {memory if response.ok else f'status {response.status}'}")
+        return time.perf_counter() - started
+
     async def _post(self, route: str, body: bytes, content_type: str) -> Json:
-        url, headers = f"{self.server.url}/memory/v2/{route}", self.headers | {"content-type": content_type}
+        url, headers = f"{self.server.url}/memory/v2/{route}", self._headers | {"content-type": content_type}
         return await answer_to(f"{self.name}, {route}", self._http.post(url, data=body, headers=headers))
 
 
@@ -100,4 +112,5 @@ async def _index(texts: Sequence[str]) -> None:
 
 @cache
 def _embedder() -> Embedder:
+    logs.configure("warning")  # or it would write among the tables
     return Embedder(EMBEDDING_MODEL, LocalBackend(EMBEDDING_MODEL))
