@@ -35,8 +35,6 @@ from loregate.storage.memories import Filter, Status
 
 router = APIRouter(prefix="/memory/v2", tags=["memory"])
 
-_JSON_LINES = "application/x-ndjson"
-
 Limit = Annotated[int, Field(ge=1, le=200)]
 
 
@@ -139,10 +137,10 @@ async def export(
         async for batch in services.entries.export(key, subject, Filter(user_id=user_id, team_id=team_id)):
             yield "".join(ExportedOut.line(key, entry, lineage) for entry, lineage in batch)
 
-    return StreamingResponse(lines(), media_type=_JSON_LINES)
+    return StreamingResponse(lines(), media_type="application/x-ndjson")
 
 
-@router.post("/import", openapi_extra={"requestBody": {"content": {_JSON_LINES: {"schema": {"type": "string"}}}}})
+@router.post("/import", openapi_extra={"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}})
 async def import_entries(request: Request, services: Using, key: Caller, dry_run: bool = False) -> Report:
     """JSON Lines of entries, turns or an export. A bad line is reported, and the others are imported."""
     try:
