@@ -1,5 +1,6 @@
 """Ranks the union of a caller's spaces. Every row is scored by itself; the best then gain from their surroundings."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ from loregate.stamps import DAY
 _KEYWORDS, _IDENTIFIER, _DATE, _SPEAKER = 2 / 3, 1.0, 2 / 3, 1 / 3
 _NEAR_DATE = 0.6  # what happened is often told within the week after
 _CANDIDATES = 200
+_FLOOR_BY_SIZE = 0.22  # for each tenfold, from a hundred memories
 _VERBATIM_FLOOR_STEP = 0.10  # chatter is near to more questions than a fact is
 
 
@@ -42,6 +44,8 @@ def rank(parts: Sequence[Part], query: Query, limit: int, floor: float, *, relev
     union = Union(parts)
     if not union.total:
         return []
+    # The more memories there are, the nearer the best of them comes to any question by chance.
+    floor *= 1 + min(max(_FLOOR_BY_SIZE * math.log10(union.total / 100), -0.15), 0.10)
     matches, size = keywords.match(union, query), len(union.allowed)
     cosines = meaning = np.zeros(size, np.float32)
     embedded = np.zeros(size, np.bool_)
@@ -110,7 +114,7 @@ def _relevant(asked: set[str], words: list[str], similarity: float | None, floor
         return True
     met = len(asked.intersection(words))
     if similarity is not None:
-        return met == len(asked) > 0 and similarity >= floor / 2
+        return met == len(asked) > 0 and similarity >= floor * 0.6
     return met > 0 and (2 * met >= len(asked) or (met >= 2 and 4 * met >= len(asked)))
 
 
