@@ -48,16 +48,23 @@ class Section(BaseModel):
 
 
 class ProviderConfig(Section):
-    base_url: HttpUrl
+    kind: str = "compatible"
+    base_url: HttpUrl | None = None
     protocols: Annotated[list[ProtocolName], Field(min_length=1)] | None = None
     api_key_env: str | None = None
     timeout_s: Annotated[float, Field(gt=0)] = 600
+    default_max_tokens: Positive = 16_384
+    api_version: str | None = None
+    service: str | None = None
+    options: dict[str, Any] = {}
 
 
 class ModelConfig(Section):
     targets: Annotated[list[str], Field(min_length=1)]
     input_price: Price | None = None
     output_price: Price | None = None
+    retries: Annotated[int, Field(ge=0, le=10)] = 1
+    cooldown_s: Annotated[float, Field(ge=0, le=3600)] = 30
 
     @model_validator(mode="after")
     def _prices_come_together(self) -> Self:

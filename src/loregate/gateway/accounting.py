@@ -10,6 +10,7 @@ from loregate.access.meter import Meter
 from loregate.errors import Forbidden
 from loregate.gateway.call import Call, Purpose
 from loregate.gateway.prompt_log import redacted
+from loregate.protocols.base import Protocol
 from loregate.protocols.body import MISSHAPEN, Json, encode
 from loregate.protocols.neutral import Usage, estimate_tokens
 from loregate.providers.catalog import Target
@@ -73,9 +74,11 @@ class Bill:
         """The provider did no work."""
         return self._settle(status, _NOTHING, False, body)
 
-    def settle(self, status: int, reported: Json | None, reply: Json | None) -> "asyncio.Future[None] | None":
-        """`reply` is needed where it is logged, and where usage has to be estimated."""
-        protocol, usage = self._call.protocol, _NOTHING
+    def settle(
+        self, status: int, protocol: Protocol, reported: Json | None, reply: Json | None
+    ) -> "asyncio.Future[None] | None":
+        """In the provider's protocol. `reply` is needed where it is logged, and where usage has to be estimated."""
+        usage = _NOTHING
         try:
             usage = protocol.usage(reported) if reported else _NOTHING
         except (*MISSHAPEN, OverflowError):

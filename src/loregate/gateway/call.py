@@ -1,13 +1,12 @@
 """What is asked of a model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
 
 from loregate.protocols.base import Protocol
 from loregate.protocols.body import Body
-from loregate.providers.catalog import Target
 from loregate.storage.accounts import Key
 from loregate.storage.ledger import Quote
 
@@ -27,7 +26,7 @@ class Call(Struct, frozen=True):
     purpose: Purpose
     protocol: Protocol
     model: str
-    body: Callable[[Target], Body]
+    body: Body
     path: str | None = None  # where it is not the protocol's own
     headers: Mapping[str, str] = {}
     query: str = ""
@@ -35,3 +34,4 @@ class Call(Struct, frozen=True):
     subject: str | None = None
     recalled: Sequence[str] = ()  # the memories that this request brought in
     quotes: Sequence[Quote] = ()  # all that the model has in view
+    own: bool = False  # the gateway wrote it, so it goes in the protocol that the provider lists first

@@ -41,9 +41,7 @@ class ProviderBackend(Backend):
 
     async def _call(self, texts: Sequence[str]) -> NDArray[np.float32]:
         body = Body({"input": list(texts)})
-        call = Call(
-            new_id("req"), None, Purpose.MEMORY_EMBEDDING, PROTOCOLS["chat"], self._model, lambda _: body, "/embeddings"
-        )
+        call = Call(new_id("req"), None, Purpose.MEMORY_EMBEDDING, PROTOCOLS["chat"], self._model, body, "/embeddings")
         with closing(await self._rounds.open(call)) as round_:
             data = await round_.read()
         try:

@@ -90,7 +90,6 @@ class Extractor:
             prepared.prompt.system,
             prepared.prompt.dialogue,
             extraction_prompt.SCHEMA,
-            extraction_prompt.MAX_TOKENS,
         )
         stored = await self._memory.apply_extraction(prepared, answer)
         log.debug("extracted", request_id=newest.request_id, turns=len(turns), stored=stored)

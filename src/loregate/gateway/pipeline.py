@@ -8,17 +8,19 @@ from msgspec import structs
 from loregate.access.keyring import Keyring
 from loregate.errors import BadRequest, Forbidden, LoregateError
 from loregate.gateway import offer
+from loregate.gateway.accounting import estimate_input
 from loregate.gateway.call import Call, Purpose
 from loregate.gateway.exchange import Outlet, Request
 from loregate.gateway.loop import ToolLoop
 from loregate.gateway.offer import Terms
 from loregate.gateway.policy import named_subject, resolve
 from loregate.gateway.remembering import RememberedTurn, Remembering
-from loregate.gateway.round import Round
-from loregate.gateway.rounds import Rounds
+from loregate.gateway.round import ProviderRefused, Round
+from loregate.gateway.rounds import NO_SUCH_ROUTE, Rounds
 from loregate.gateway.tool_turns import ToolTurns
 from loregate.gateway.turn import Cuts, Shape, Turn, as_it_is
 from loregate.logs import log
+from loregate.protocols.body import encode
 
 
 class Pipeline:
@@ -61,14 +63,28 @@ class Pipeline:
 
     async def forward(self, request: Request, outlet: Outlet, purpose: Purpose, path: str) -> None:
         """A request that is no turn of a conversation."""
-        request, _ = offer.take(request)
         subject = named_subject(request, self._remembering.config) if self._log_prompts else None
         call = Call(
-            request.id, request.key, purpose, request.protocol, self._model(request), lambda _: request.body, path,
+            request.id, request.key, purpose, request.protocol, self._model(request), request.body, path,
             request.forwarded, request.query, subject,
         )  # fmt: skip
         with closing(await self._rounds.open(call)) as round_:
             await outlet.whole(round_.status, round_.headers, await round_.read())
+
+    async def count_tokens(self, request: Request, outlet: Outlet) -> None:
+        """An estimate, where the provider has no count to give."""
+        request, _ = offer.take(request)
+        if self._rounds.speaks(self._rounds.targets(request.key, self._model(request))[0], request.protocol):
+            try:
+                return await self.forward(
+                    request, outlet, Purpose.COUNT_TOKENS, f"{request.protocol.path}/count_tokens"
+                )
+            except ProviderRefused as refusal:
+                if refusal.status not in NO_SUCH_ROUTE:
+                    raise
+        request.protocol.messages(request.protocol.items(request.body))  # refuses one of the wrong shape
+        counted = encode({"input_tokens": estimate_input(request.body.without("model").encode())})
+        return await outlet.whole(200, [(b"content-type", b"application/json")], counted)
 
     def _model(self, request: Request) -> str:
         if not (model := request.body.typed("model", str)):

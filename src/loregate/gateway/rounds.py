@@ -8,15 +8,22 @@ from fnmatch import fnmatchcase
 from loregate.errors import BadRequest, Forbidden, ProviderFailed
 from loregate.gateway.accounting import ABANDONED, Accounting
 from loregate.gateway.call import Call, Purpose
+from loregate.gateway.crossing import Crossing
 from loregate.gateway.round import ProviderRefused, Round
+from loregate.gateway.routing import Health, Plan
 from loregate.hooks import Hooks
 from loregate.hooks import Round as RoundEvent
+from loregate.logs import log
 from loregate.protocols import PROTOCOLS
+from loregate.protocols.base import Protocol
 from loregate.protocols.body import Body, Json
-from loregate.protocols.neutral import text_of
-from loregate.providers.catalog import Catalog, Target
+from loregate.protocols.neutral import Format, text_of
+from loregate.providers.catalog import Catalog, Provider, Target
 from loregate.providers.client import Answer, ProviderClient
 from loregate.storage.accounts import Key
+
+_CHAT = PROTOCOLS["chat"]
+NO_SUCH_ROUTE = (404, 405, 501)
 
 
 class Rounds:
@@ -27,6 +34,9 @@ class Rounds:
         self._client = client
         self._accounting = accounting
         self._hooks = hooks
+        self._health = Health()
+        self._lacks: set[tuple[Provider, str]] = set()  # protocols that a provider has turned out not to speak
+        self._plain: set[Target] = set()  # models that have turned out not to reason
         self.via = f"1.1 {installation_id}"  # a request that arrives with this in its Via header has looped
 
     def targets(self, key: Key, model: str) -> tuple[Target, ...]:
@@ -43,43 +53,99 @@ class Rounds:
         names = {model} if model in self._catalog.aliases else {model, self._catalog.resolve(model)[0].name}
         return any(fnmatchcase(name, pattern) for pattern in key.models for name in names)
 
+    def speaks(self, target: Target, protocol: Protocol) -> bool:
+        return target.provider.speaks(protocol.name) and (target.provider, protocol.name) not in self._lacks
+
     async def open(self, call: Call) -> Round:
-        """A round that has been admitted, and that the provider has accepted."""
-        protocol, target = call.protocol, self._catalog.resolve(call.model)[0]
-        if call.path != "/embeddings" and not target.provider.speaks(protocol.name):
-            raise BadRequest(f'Provider "{target.provider.name}" does not speak the {protocol.name} protocol.')
-        body = call.body(target)
-        if self._hooks.watch_rounds:
-            body = await self._hooked(call, target, body)
-        sent = body.replace(model=target.model)
-        data = (protocol.with_usage(sent) if body.typed("stream", bool) else sent).encode()
-        headers = self.headers(protocol.default_headers | dict(call.headers))
-        if call.purpose is Purpose.COUNT_TOKENS:  # no model runs
-            return Round(call, target, await self._send(call, target, data, headers), body, None)
-        bill = await self._accounting.admit(call, target, data)
+        """A round that has been admitted, and that a provider has accepted. Each attempt is a round."""
+        targets = self._catalog.resolve(call.model)
+        if not (config := self._catalog.models.get(call.model)) or call.purpose is Purpose.COUNT_TOKENS:
+            return await self._at(call, targets[0])
+        # Vectors from another model could not be compared with the first's.
+        targets = tuple(each for each in targets if call.path is None or each.model == targets[0].model)
+        plan = Plan(self._health, call, targets, config)
+        async for target in plan.targets():
+            try:
+                round_ = await self._begun(await self._at(call, target))
+            except ProviderFailed as error:
+                if not plan.failed(target, error):
+                    raise
+            except (BadRequest, Forbidden) as error:
+                if error.code not in ("untranslatable", "unpriced_model") or not plan.skip(target):
+                    raise
+            else:
+                plan.served(target)
+                return round_
+        raise plan.failure()
+
+    async def _begun(self, round_: Round) -> Round:
         try:
-            return Round(call, target, await self._send(call, target, data, headers), body, bill)
+            await round_.begin()
+        except BaseException:
+            round_.close()
+            raise
+        return round_
+
+    async def _at(self, call: Call, target: Target) -> Round:
+        """A provider whose protocols are not configured is taken to speak all, until one's route is not there."""
+        configured, protocol = target.provider.config.protocols, call.protocol
+        if call.path is None and (call.own or not self.speaks(target, protocol)):
+            return await self._attempt(call, target, PROTOCOLS[configured[0]] if configured else _CHAT)
+        try:
+            return await self._attempt(call, target, protocol)
+        except ProviderRefused as refusal:
+            if configured or call.path or protocol is _CHAT or refusal.status not in NO_SUCH_ROUTE:
+                raise
+            if protocol.continues(call.body):  # it may be that which was not found
+                raise
+        round_ = await self._attempt(call, target, _CHAT)
+        log.info(f'provider "{target.provider.name}" does not speak {protocol.name}: translating from now on')
+        self._lacks.add((target.provider, protocol.name))
+        return round_
+
+    async def _attempt(self, call: Call, target: Target, spoken: Protocol) -> Round:
+        reasons = target not in self._plain
+        try:
+            return await self._round(call, target, spoken, reasons=reasons)
+        except ProviderRefused as refusal:
+            if not (reasons and refusal.rejects_effort):
+                raise
+        round_ = await self._round(call, target, spoken, reasons=False)
+        self._plain.add(target)
+        return round_
+
+    async def _round(self, call: Call, target: Target, spoken: Protocol, *, reasons: bool) -> Round:
+        body = await self._hooked(call, target, call.body) if self._hooks.watch_rounds else call.body
+        crossing = Crossing(call, body, target, spoken, reasons=reasons)
+        if call.purpose is Purpose.COUNT_TOKENS:  # no model runs
+            return Round(crossing, await self._send(crossing), None)
+        bill = await self._accounting.admit(call, target, crossing.data)
+        try:
+            return Round(crossing, await self._send(crossing), bill)
         except ProviderFailed as error:
             if isinstance(error, ProviderRefused) or error.code == "provider_unreachable":
                 settling = bill.refused(error.status, error.body if isinstance(error, ProviderRefused) else b"null")
             else:  # it may have been at work
-                settling = bill.settle(error.status, None, None)
+                settling = bill.settle(error.status, spoken, None, None)
             if settling:
                 await asyncio.shield(settling)
             raise
         except BaseException:
-            bill.settle(ABANDONED, None, None)
+            bill.settle(ABANDONED, spoken, None, None)
             raise
 
-    async def _send(self, call: Call, target: Target, data: bytes, headers: dict[str, str]) -> Answer:
-        answer = await self._client.call(target.provider, call.path or call.protocol.path, data, headers, call.query)
+    async def _send(self, crossing: Crossing) -> Answer:
+        provider, headers = crossing.target.provider, self.headers(crossing.headers)
+        answer = await self._client.call(
+            provider, crossing.path, crossing.data, headers, crossing.query, crossing.target.model
+        )
         if answer.status < 300:
             return answer
         with closing(answer):
             if answer.status < 400:
-                message = f'Provider "{target.provider.name}" answered with a redirect: check its base_url.'
+                message = f'Provider "{provider.name}" answered with a redirect: check its base_url.'
                 raise ProviderFailed(message, code="provider_unreachable")
-            raise ProviderRefused(target, answer.status, answer.headers(), await answer.read())
+            raise ProviderRefused(crossing, answer.status, answer.headers(), await answer.read())
 
     async def _hooked(self, call: Call, target: Target, body: Body) -> Body:
         key, fields = call.key, Body.parse(body.encode())  # a copy: a hook must not change what the ledger keeps
@@ -104,19 +170,20 @@ class Rounds:
         system: str,
         dialogue: Sequence[str],
         schema: Json | None,
-        max_tokens: int,
     ) -> str:
         """A question of the gateway's own, and the text of the answer."""
-        protocol = PROTOCOLS[(self._catalog.resolve(model)[0].provider.config.protocols or ["chat"])[0]]
-        body = protocol.ask(system, dialogue, schema, max_tokens)
+        said = [{"role": "assistant" if turn % 2 else "user", "content": text} for turn, text in enumerate(dialogue)]
+        body = _CHAT.options.with_format(_CHAT.dialect.request(system, said), Format(schema) if schema else None)
         # A provider that is itself a loregate must not take this for a user's words.
         headers = {"x-loregate-purpose": purpose.value, "x-loregate-memory-policy": "none"}
         try:
-            round_ = await self.open(Call(request_id, key, purpose, protocol, model, lambda _: body, headers=headers))
+            round_ = await self.open(
+                Call(request_id, key, purpose, _CHAT, model, body.replace(model=model), headers=headers, own=True)
+            )
         except ProviderRefused as refusal:
             if schema and refusal.status in (400, 422):  # not every model takes an output schema
-                return await self.ask(request_id, key, purpose, model, system, dialogue, None, max_tokens)
+                return await self.ask(request_id, key, purpose, model, system, dialogue, None)
             raise
         with closing(round_):
             await round_.read()
-            return text_of(protocol.reply_parts(round_.reply()))
+            return text_of(_CHAT.reply_parts(round_.reply()))

@@ -44,18 +44,20 @@ class Turn:
         return self.policy.header(len(self.recalled))
 
     async def open(self, rounds: Rounds, purpose: Purpose, shape: Shape) -> Round:
+        try:
+            return await rounds.open(self._call(purpose, shape))
+        except ProviderRefused as refusal:
+            if refusal.rejects_reasoning and self.cut_reasoning():
+                log.info("the provider refused earlier reasoning; trying again without it", request_id=self.request.id)
+                return await rounds.open(self._call(purpose, shape))
+            raise
+
+    def _call(self, purpose: Purpose, shape: Shape) -> Call:
         request = self.request
-        call = Call(
-            request.id, request.key, purpose, request.protocol, request.body.get("model"), lambda _: shape(self.body()),
+        return Call(
+            request.id, request.key, purpose, request.protocol, request.body.get("model"), shape(self.body()),
             None, request.forwarded, request.query, self.policy.subject, self.recalled, self.quotes,
         )  # fmt: skip
-        try:
-            return await rounds.open(call)
-        except ProviderRefused as refusal:
-            if refusal.status == 400 and request.protocol.rejects_reasoning(refusal.body) and self.cut_reasoning():
-                log.info("the provider refused earlier reasoning; trying again without it", request_id=request.id)
-                return await rounds.open(call)
-            raise
 
     def body(self) -> Body:
         """What the provider is sent."""

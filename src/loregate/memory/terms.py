@@ -30,7 +30,7 @@ STOP_WORDS = frozenset(
     having he her here hers herself him himself his how i if in into is isn't it its itself just me mine more most much
     my myself no nor not now of on once only onto or other our ours out over own please same shall she should so some
     such than that the their theirs them then there these they this those through to too until up us very was wasn't we
-    were what when where which while who whom whose why will with won't would you your yours yourself""".split()  # noqa: SIM905
+    were what when where which while who whom whose why will with won't would you your yours yourself""".split()
 )
 
 # What a verbatim turn is like, kept among its terms. No word has these hashes but by accident.

@@ -2,13 +2,14 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, ClassVar
 
 from loregate.errors import BadRequest, LoregateError, ProviderFailed
 from loregate.protocols import sse
 from loregate.protocols.body import MISSHAPEN, Body, Json
+from loregate.protocols.dialect import Dialect
 from loregate.protocols.neutral import Message, Part, ToolCall, Usage, characters
 from loregate.protocols.options import Options
 from loregate.protocols.splicer import Splicer
@@ -16,7 +17,34 @@ from loregate.protocols.splicer import Splicer
 _BACKLOG_BYTES = 16 * 1024
 
 
-class Assembler(ABC):
+class Stream(ABC):
+    """A provider's stream on its way to the client."""
+
+    last = b""  # the terminal frame, held back until the turn is committed
+
+    @abstractmethod
+    def feed(self, frames: bytes) -> bytes:
+        """What the client may have now, given this run of frames."""
+
+    @abstractmethod
+    def close(self) -> bytes:
+        """The provider has closed the stream."""
+
+    @property
+    @abstractmethod
+    def finished(self) -> bool:
+        """The provider has ended the stream, and not with an error."""
+
+    @abstractmethod
+    def reply(self) -> Json:
+        """The reply so far."""
+
+    @abstractmethod
+    def error_frames(self, error: LoregateError) -> bytes:
+        """The end of this stream as a failure."""
+
+
+class Assembler(Stream):
     """Follows a stream and builds the reply that it would have been unstreamed.
 
     Frames go on to the client before they are parsed, and are then parsed many at a time, which costs far less than
@@ -26,13 +54,12 @@ class Assembler(ABC):
     urgent: ClassVar[re.Pattern[bytes]]
 
     def __init__(self) -> None:
-        self.last = b""  # the terminal frame, held back until the turn is committed
+        self.on_event: Callable[[Json], None] | None = None
         self._failed = False
         self._backlog: list[bytes] = []
         self._backlog_size = 0
 
     def feed(self, frames: bytes) -> bytes:
-        """The part of a run of frames that the client may have now."""
         if not self.urgent.search(frames):
             self._backlog.append(frames)
             self._backlog_size += len(frames)
@@ -40,24 +67,25 @@ class Assembler(ABC):
                 self._catch_up()
             return frames
         self._catch_up()
+        return self.feed_now(frames)
+
+    def feed_now(self, frames: bytes) -> bytes:
         passed = [frame for frame in sse.split(frames) if not self.last and self._take(frame)]
         return b"\n\n".join([*passed, b""])
 
     @property
     def finished(self) -> bool:
-        """The provider has ended the stream, and not with an error."""
         return bool(self.last) and not self._failed
 
     def reply(self) -> Json:
-        """The reply so far."""
         with suppress(ProviderFailed):  # the stream has broken off, and this is for what came before
             self._catch_up()
         return self._reply()
 
-    def close(self) -> None:
-        """The provider has closed the stream."""
+    def close(self) -> bytes:
         if not self.last:
             raise ProviderFailed("The provider's stream ended before the reply was complete.")
+        return b""
 
     def _catch_up(self) -> None:
         frames, self._backlog, self._backlog_size = b"".join(self._backlog), [], 0
@@ -67,6 +95,8 @@ class Assembler(ABC):
     def _take(self, frame: bytes) -> bool:
         event = sse.parse(frame)
         try:
+            if event and self.on_event:
+                self.on_event(event)
             return event is None or self._add(event, frame)
         except MISSHAPEN as error:
             raise ProviderFailed("The provider sent a stream event of an unexpected shape.") from error
@@ -82,10 +112,6 @@ class Assembler(ABC):
     @abstractmethod
     def _reply(self) -> Json: ...
 
-    @abstractmethod
-    def error_frames(self, error: LoregateError) -> bytes:
-        """The end of this stream as a failure."""
-
 
 class Protocol(ABC):
     name: ClassVar[str]
@@ -94,6 +120,7 @@ class Protocol(ABC):
     text_type: ClassVar[str] = "text"
     default_headers: ClassVar[dict[str, str]] = {}
     options: ClassVar[Options]
+    dialect: ClassVar[Dialect]
     splicer: ClassVar[type[Splicer]]
 
     # Requests
@@ -166,10 +193,6 @@ class Protocol(ABC):
         """A streaming request that makes the provider report its usage."""
         return body
 
-    @abstractmethod
-    def ask(self, system: str, dialogue: Sequence[str], schema: Json | None, max_tokens: int) -> Body:
-        """A request of the gateway's own. `max_tokens` is sent only where the protocol requires a cap."""
-
     # Replies
 
     @abstractmethod
@@ -196,9 +219,8 @@ class Protocol(ABC):
         """Those of the reply's items that the provider can take back."""
         return self.reply_items(reply)
 
-    @abstractmethod
     def truncated(self, reply: Json) -> bool:
-        """The output cap cut it short."""
+        return self.dialect.stop(reply) == "length"
 
     def succeeded(self, reply: Json) -> bool:
         return not reply.get("error")
@@ -232,10 +254,6 @@ def string(value: Any) -> str:
 def count(fields: Json | None, name: str) -> int:
     """A token count, which compatible servers may leave out or give as null."""
     return min(max(0, int(fields.get(name) or 0)), 10**10) if fields else 0
-
-
-def alternating(dialogue: Sequence[str]) -> list[Json]:
-    return [{"role": "assistant" if turn % 2 else "user", "content": text} for turn, text in enumerate(dialogue)]
 
 
 def error_message(body: Any) -> str:

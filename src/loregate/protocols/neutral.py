@@ -27,6 +27,8 @@ class ToolCall(Struct, frozen=True):
     id: str
     name: str
     arguments: str
+    namespace: str | None = None
+    custom: bool = False  # the arguments are free text
 
 
 class ToolResult(Struct, frozen=True):
@@ -90,6 +92,26 @@ class Usage(Struct, frozen=True):
     cache_write: int = 0
     cache_write_1h: int = 0  # part of `cache_write`
     reasoning: int = 0
+
+
+class Settings(Struct, frozen=True):
+    """How a model is to answer, beside what `Options` has."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    stop: list[str] = []
+    effort: str | None = None  # none, minimal, low, medium, high, xhigh or max
+
+
+Stop = Literal["end", "length", "tools", "refusal"]
+
+
+class Reply(Struct, frozen=True):
+    id: str
+    model: str
+    parts: list[Part]
+    stop: Stop
+    usage: Usage
 
 
 def text_of(parts: Sequence[Part]) -> str:

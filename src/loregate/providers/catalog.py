@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from loregate.config import GATEWAY_KEY_PREFIX, Config, ProviderConfig
 from loregate.errors import NotFound, StartupError
 from loregate.logs import log
+from loregate.outbound import secret
+from loregate.providers.kinds import KINDS
+from loregate.providers.kinds.base import Kind
 
 # Offered where their key is set. Each takes the bare names that match its pattern.
 _WELL_KNOWN = {
@@ -34,7 +37,7 @@ NO_PROVIDER_ADVICE = (
 class Provider:
     name: str
     config: ProviderConfig
-    api_key: str | None = field(repr=False)
+    kind: Kind
 
     def speaks(self, protocol: str) -> bool:
         return self.config.protocols is None or protocol in self.config.protocols
@@ -60,11 +63,12 @@ class Catalog:
             key = environment.get(str(settings.api_key_env), "").strip()
             if key.startswith(GATEWAY_KEY_PREFIX):
                 log.warning(f"{settings.api_key_env} holds a loregate key, so it is not used for {name}")
-            elif key:
-                self.providers.setdefault(name, Provider(name, settings, key))
+            elif key and name not in self.providers:
+                self.providers[name] = _provider(name, settings, environment)
         # A key that happens to be in the environment must not draw bare names away from a declared provider.
         candidates = ["upstream"] if config.upstream else list(declared or self.providers)
         self._default = self.providers[candidates[0]] if len(candidates) == 1 else None
+        self.models = config.models
         self.aliases = {
             alias: tuple(self._required(f"models.{alias}.targets", name) for name in model.targets)
             for alias, model in config.models.items()
@@ -108,7 +112,8 @@ class Catalog:
 
 
 def _provider(name: str, settings: ProviderConfig, environment: Mapping[str, str]) -> Provider:
-    key = environment.get(settings.api_key_env or "", "").strip()
-    if settings.api_key_env and not key:
-        raise StartupError(f"providers.{name}.api_key_env: the variable {settings.api_key_env} is not set")
-    return Provider(name, settings, key or None)
+    if settings.kind not in KINDS:
+        raise StartupError(f'providers.{name}.kind: expected one of {", ".join(KINDS)}, got "{settings.kind}"')
+    key = secret(f"providers.{name}.api_key_env", settings.api_key_env, environment)
+    kind = KINDS[settings.kind](name, settings, key, environment)
+    return Provider(name, kind.config, kind)

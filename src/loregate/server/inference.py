@@ -37,11 +37,9 @@ class Inference:
         self._routes: dict[str, tuple[Protocol, Handler]] = {
             f"/v1{protocol.path}": (protocol, pipeline.converse) for protocol in PROTOCOLS.values()
         }
-        for protocol, purpose, path in (
-            ("messages", Purpose.COUNT_TOKENS, "/messages/count_tokens"),
-            ("chat", Purpose.EMBEDDING, "/embeddings"),
-        ):
-            self._routes[f"/v1{path}"] = (PROTOCOLS[protocol], partial(pipeline.forward, purpose=purpose, path=path))
+        self._routes["/v1/messages/count_tokens"] = (PROTOCOLS["messages"], pipeline.count_tokens)
+        embed = partial(pipeline.forward, purpose=Purpose.EMBEDDING, path="/embeddings")
+        self._routes["/v1/embeddings"] = (PROTOCOLS["chat"], embed)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not (route := self._routes.get(scope["path"])):

@@ -1,20 +1,22 @@
 """OpenAI's Chat Completions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from loregate.protocols.base import Assembler, Protocol, alternating, count
+from loregate.protocols.base import Assembler, Protocol, count
 from loregate.protocols.body import Body, Json
 from loregate.protocols.chat import items
 from loregate.protocols.chat.assembler import ChatAssembler, wants_usage
+from loregate.protocols.chat.dialect import ChatDialect
 from loregate.protocols.chat.options import ChatOptions
 from loregate.protocols.chat.splicer import ChatSplicer
-from loregate.protocols.neutral import Format, Message, ToolCall, Usage
+from loregate.protocols.neutral import Message, ToolCall, Usage
 
 
 class Chat(Protocol):
     name = "chat"
     path = "/chat/completions"
     options = ChatOptions()
+    dialect = ChatDialect()
     splicer = ChatSplicer
 
     def read(self, item: Json) -> Message:
@@ -29,15 +31,8 @@ class Chat(Protocol):
     def drop_calls(self, reply: list[Json], /, unwanted: Callable[[ToolCall], bool]) -> list[Json]:
         return [kept for item in reply if (kept := items.drop_calls(item, unwanted))]
 
-    def truncated(self, reply: Json) -> bool:
-        return bool(reply["choices"][0].get("finish_reason") == "length")
-
     def with_usage(self, body: Body) -> Body:
         return body.replace(stream_options=(body.typed("stream_options", dict) or {}) | {"include_usage": True})
-
-    def ask(self, system: str, dialogue: Sequence[str], schema: Json | None, max_tokens: int) -> Body:
-        body = Body({"messages": [{"role": "system", "content": system}, *alternating(dialogue)]})
-        return self.options.with_format(body, Format(schema) if schema else None)
 
     def assembler(self, body: Body) -> Assembler:
         return ChatAssembler(usage_wanted=wants_usage(body))

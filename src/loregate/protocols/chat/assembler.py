@@ -65,12 +65,12 @@ class ChatAssembler(Assembler):
         choice = {"index": 0, "message": message, "finish_reason": self._finish_reason}
         return self._head | {"object": "chat.completion", "choices": [choice], "usage": self._usage}
 
-    def close(self) -> None:
+    def close(self) -> bytes:
         # Some compatible servers end after the finish reason, without `[DONE]`.
         self._catch_up()
         if self._finish_reason and not self.last:
             self.last = sse.unnamed(sse.DONE)
-        super().close()
+        return super().close()
 
     def error_frames(self, error: LoregateError) -> bytes:
         return sse.unnamed(openai_error(error))

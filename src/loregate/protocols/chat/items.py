@@ -9,6 +9,7 @@ from loregate.protocols.neutral import Media, Message, Opaque, Part, Reasoning, 
 
 # Chat has no standard field for thinking: these are DeepSeek's and vLLM's, Ollama's, and OpenRouter's.
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+_SIGNATURE = "extra_content"  # of a call: where Gemini puts its thought signature
 
 
 def read(item: Json) -> Message:
@@ -20,16 +21,17 @@ def read(item: Json) -> Message:
         return Message("user", [ToolResult(string(item.get("tool_call_id") or item.get("name") or ""), parts)])
     if role != "assistant":
         return Message("user", parts)
-    if reasoning := _reasoning(item):
+    if reasoning := reasoning_of(item):
         parts.insert(0, Reasoning(reasoning))
     if item.get("refusal"):
         parts.append(Text(string(item["refusal"])))
-    parts += map(_read_call, item.get("tool_calls") or ())
+    for call in item.get("tool_calls") or ():
+        parts += [*signature_of(call), _read_call(call)]
     return Message("assistant", parts)
 
 
 def drop_reasoning(item: Json, unwanted: Callable[[Json], bool]) -> Json:
-    reasoning = _reasoning(item)
+    reasoning = reasoning_of(item)
     return {k: v for k, v in item.items() if k not in reasoning} if reasoning and unwanted(reasoning) else item
 
 
@@ -42,14 +44,7 @@ def drop_calls(item: Json, unwanted: Callable[[ToolCall], bool]) -> Json | None:
 def write(message: Message) -> list[Json]:
     parts = message.parts
     if message.role == "assistant":
-        item: Json = {"role": "assistant", "content": text_of(parts) or None}
-        for part in parts:
-            if isinstance(part, Reasoning):
-                item |= part.native
-            elif isinstance(part, ToolCall):
-                function = {"name": part.name, "arguments": part.arguments}
-                item.setdefault("tool_calls", []).append({"id": part.id, "type": "function", "function": function})
-        return [item]
+        return [_write_reply(parts)]
     results = [part for part in parts if isinstance(part, ToolResult)]
     items = [{"role": "tool", "tool_call_id": each.call_id, "content": text_of(each.parts)} for each in results]
     # A tool's message takes only text, so its images follow as the user's.
@@ -60,6 +55,46 @@ def write(message: Message) -> list[Json]:
     return list(items)
 
 
+def _write_reply(parts: list[Part]) -> Json:
+    reasoning, calls, signature = [], [], {}
+    for part in parts:
+        if isinstance(part, Reasoning) and _SIGNATURE in part.native:
+            signature = {_SIGNATURE: part.native[_SIGNATURE]}
+        elif isinstance(part, Reasoning):
+            reasoning.append(part.native)
+        elif isinstance(part, ToolCall):
+            calls.append(write_call(part) | signature)
+            signature = {}
+    item = {"role": "assistant", "content": text_of(parts) or (None if calls else ""), **joined(reasoning)}
+    return item | {"tool_calls": calls} if calls else item
+
+
+def write_call(call: ToolCall) -> Json:
+    kind, field = ("custom", "input") if call.custom else ("function", "arguments")
+    return {"id": call.id, "type": kind, kind: {"name": call.name, field: call.arguments}}
+
+
+def signature_of(call: Json) -> list[Reasoning]:
+    return [Reasoning({_SIGNATURE: call[_SIGNATURE]})] if call.get(_SIGNATURE) else []
+
+
+def joined(reasoning: list[Json]) -> Json:
+    """Pieces of reasoning as one message holds them."""
+    whole: Json = {}
+    for field in REASONING_FIELDS:
+        if pieces := [each[field] for each in reasoning if field in each]:
+            whole[field] = "".join(pieces) if isinstance(pieces[0], str) else [x for piece in pieces for x in piece]
+    return whole
+
+
+def thought(reasoning: Json) -> str:
+    return next((text for field in REASONING_FIELDS if isinstance(text := reasoning.get(field), str)), "")
+
+
+def text_in(content: Any) -> str:
+    return text_of(_read_content(content))
+
+
 def _write_part(part: Part) -> Json:
     if isinstance(part, Media):
         if part.kind == "image":
@@ -68,7 +103,7 @@ def _write_part(part: Part) -> Json:
     return part.native if isinstance(part, Opaque) else {"type": "text", "text": text_of([part])}
 
 
-def _reasoning(item: Json) -> Json:
+def reasoning_of(item: Json) -> Json:
     return {field: item[field] for field in REASONING_FIELDS if item.get(field)}
 
 
@@ -92,6 +127,8 @@ def _read_part(part: Json) -> Part:
 
 def _read_call(call: Json) -> ToolCall:
     if custom := call.get("custom"):
-        return ToolCall(string(call.get("id") or ""), string(custom["name"]), string(custom.get("input") or ""))
+        return ToolCall(
+            string(call.get("id") or ""), string(custom["name"]), string(custom.get("input") or ""), custom=True
+        )
     function = call["function"]
     return ToolCall(string(call.get("id") or ""), string(function["name"]), string(function.get("arguments") or ""))

@@ -1,16 +1,17 @@
 """Anthropic's Messages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import ClassVar
 
 from loregate.errors import LoregateError
-from loregate.protocols.base import Assembler, Protocol, alternating, count
+from loregate.protocols.base import Assembler, Protocol, count
 from loregate.protocols.body import Body, Json
 from loregate.protocols.messages import items
 from loregate.protocols.messages.assembler import MessagesAssembler, error_event
+from loregate.protocols.messages.dialect import MessagesDialect
 from loregate.protocols.messages.options import MessagesOptions
 from loregate.protocols.messages.splicer import MessagesSplicer
-from loregate.protocols.neutral import Format, Message, ToolCall, Usage
+from loregate.protocols.neutral import Message, ToolCall, Usage
 
 
 class Messages(Protocol):
@@ -18,6 +19,7 @@ class Messages(Protocol):
     path = "/messages"
     default_headers: ClassVar = {"anthropic-version": "2023-06-01"}
     options = MessagesOptions()
+    dialect = MessagesDialect()
     splicer = MessagesSplicer
 
     def read(self, item: Json) -> Message:
@@ -34,13 +36,6 @@ class Messages(Protocol):
 
     def drop_calls(self, reply: list[Json], /, unwanted: Callable[[ToolCall], bool]) -> list[Json]:
         return [kept for item in reply if (kept := items.drop_calls(item, unwanted))]
-
-    def truncated(self, reply: Json) -> bool:
-        return reply.get("stop_reason") in ("max_tokens", "model_context_window_exceeded")
-
-    def ask(self, system: str, dialogue: Sequence[str], schema: Json | None, max_tokens: int) -> Body:
-        body = Body({"system": system, "messages": alternating(dialogue), "max_tokens": max_tokens})
-        return self.options.with_format(body, Format(schema) if schema else None)
 
     def assembler(self, body: Body) -> Assembler:
         return MessagesAssembler()

@@ -1,5 +1,7 @@
 """Messages' turns and content blocks to and from the middle form."""
 
+import base64
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -49,25 +51,32 @@ def write(message: Message) -> list[Json]:
 
 
 def write_content(parts: list[Part]) -> list[Json]:
-    return [_write_block(part) for part in parts if not isinstance(part, Text) or part.text.strip()]
+    return [write_block(part) for part in parts if not isinstance(part, Text) or part.text.strip()]
 
 
-def _write_block(part: Part) -> Json:
+def write_block(part: Part) -> Json:
     match part:
         case Text():
             return {"type": "text", "text": part.text}
         case ToolCall():
-            return {"type": "tool_use", "id": part.id, "name": part.name, "input": _input(part.arguments)}
+            return {"type": "tool_use", "id": _legal(part.id), "name": part.name, "input": _input(part.arguments)}
         case ToolResult():
-            block = {"type": "tool_result", "tool_use_id": part.call_id, "content": write_content(part.parts)}
+            block = {"type": "tool_result", "tool_use_id": _legal(part.call_id), "content": write_content(part.parts)}
             return block | ({"is_error": True} if part.is_error else {})
         case Media():
             source = {"type": "url", "url": part.url}
             if inline := part.inline():
                 source = {"type": "base64", "media_type": inline[0], "data": inline[1]}
+                if inline[0].startswith("text/"):  # a document in base64 can only be a PDF
+                    text = base64.b64decode(inline[1]).decode(errors="replace")
+                    source = {"type": "text", "media_type": "text/plain", "data": text}
             titled = {"title": part.name} if part.name and part.kind == "file" else {}
             return {"type": "image" if part.kind == "image" else "document", "source": source, **titled}
     return part.native
+
+
+def _legal(call_id: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
 
 
 def _input(arguments: str) -> Json:
@@ -98,4 +107,6 @@ def _read_block(block: Json) -> Part:
         case "image" | "document" as kind if (source := block["source"])["type"] in ("base64", "url"):
             url = source["url"] if source["type"] == "url" else f"data:{source['media_type']};base64,{source['data']}"
             return Media("image" if kind == "image" else "file", string(url), block.get("title"))
+        case "document" if block["source"]["type"] == "text":
+            return Text(string(block["source"]["data"]))
     return Opaque(block)

@@ -1,6 +1,7 @@
 """A Messages request's options."""
 
 from loregate.protocols.body import Body, Json
+from loregate.protocols.messages.schema import narrowed
 from loregate.protocols.neutral import Choice, Format, Tool
 from loregate.protocols.options import Options
 
@@ -37,11 +38,6 @@ class MessagesOptions(Options):
         return Format(given["schema"], strict=False) if given else None
 
     def with_format(self, body: Body, format_: Format | None) -> Body:
-        schema = format_ and _without_bounds(format_.schema or {"type": "object"})
+        schema = format_ and narrowed(format_.schema or {"type": "object"})
         given = schema and {"type": "json_schema", "schema": schema}
         return body.without("output_format").nested("output_config", format=given)
-
-
-def _without_bounds(schema: Json) -> Json:
-    """Anthropic's output schemas take no `maxItems`."""
-    return {k: _without_bounds(v) if isinstance(v, dict) else v for k, v in schema.items() if k != "maxItems"}

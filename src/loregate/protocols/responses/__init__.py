@@ -1,12 +1,13 @@
 """OpenAI's Responses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from loregate.protocols.base import Assembler, Protocol, alternating, count
+from loregate.protocols.base import Assembler, Protocol, count
 from loregate.protocols.body import Body, Json
-from loregate.protocols.neutral import Format, Message, ToolCall, Usage
+from loregate.protocols.neutral import Message, ToolCall, Usage
 from loregate.protocols.responses import items
 from loregate.protocols.responses.assembler import ResponsesAssembler
+from loregate.protocols.responses.dialect import ResponsesDialect
 from loregate.protocols.responses.options import ResponsesOptions
 from loregate.protocols.responses.splicer import ResponsesSplicer
 
@@ -17,6 +18,7 @@ class Responses(Protocol):
     history_field = "input"
     text_type = "input_text"
     options = ResponsesOptions()
+    dialect = ResponsesDialect()
     splicer = ResponsesSplicer
 
     def items(self, body: Body) -> list[Json]:
@@ -42,17 +44,10 @@ class Responses(Protocol):
         output = self.reply_items(reply)
         if body.get("store") is not False:
             return output
-        return items.drop_reasoning(output, lambda item: not (item.get("encrypted_content") or item.get("content")))
-
-    def truncated(self, reply: Json) -> bool:
-        return reply.get("status") == "incomplete"
+        return items.drop_reasoning(output, items.needs_storage)
 
     def continues(self, body: Body) -> str:
         return str(body.get("previous_response_id") or body.get("conversation") or "")
-
-    def ask(self, system: str, dialogue: Sequence[str], schema: Json | None, max_tokens: int) -> Body:
-        body = Body({"instructions": system, "input": alternating(dialogue), "store": False})
-        return self.options.with_format(body, Format(schema) if schema else None)
 
     def assembler(self, body: Body) -> Assembler:
         return ResponsesAssembler()

@@ -45,6 +45,7 @@ class ResponsesAssembler(Assembler):
     def error_frames(self, error: LoregateError) -> bytes:
         # Codex shows the message of `response.failed` and loses that of `error`; the SDKs raise only on `error`.
         code = "rate_limit_exceeded" if error.status == 429 else "server_error"
+        code = error.code if error.code == "context_length_exceeded" else code
         detail = {"code": code, "message": error.message}
         response = {"object": "response"} | self.reply() | {"status": "failed", "output": [], "error": detail}
         failed = {"type": "response.failed", "sequence_number": self._sequence + 1, "response": response}

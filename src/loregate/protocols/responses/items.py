@@ -29,7 +29,10 @@ def read(item: Json) -> Message:
             return Message(_ROLES.get(item["role"], "user"), _read_content(item["content"]))
         case "function_call" | "custom_tool_call":
             arguments = string(item.get("arguments") or item.get("input") or "")
-            return Message("assistant", [ToolCall(string(item["call_id"]), string(item["name"]), arguments)])
+            name, custom = string(item["name"]), kind == "custom_tool_call"
+            return Message(
+                "assistant", [ToolCall(string(item["call_id"]), name, arguments, item.get("namespace"), custom)]
+            )
         case "function_call_output" | "custom_tool_call_output":
             return Message("user", [ToolResult(string(item["call_id"]), _read_content(item["output"]))])
         case "reasoning":
@@ -48,9 +51,17 @@ def drop_reasoning(history: list[Json], unwanted: Callable[[Json], bool]) -> lis
                 continue
         elif orphaned and item.get("type") != "item_reference":
             # The provider pairs an output item with its reasoning by id, and refuses one without the other.
-            item = {field: value for field, value in item.items() if field != "id"}
+            item = without_id(item)
         kept.append(item)
     return kept
+
+
+def without_id(item: Json) -> Json:
+    return {field: value for field, value in item.items() if field != "id"}
+
+
+def needs_storage(reasoning: Json) -> bool:
+    return not (reasoning.get("encrypted_content") or reasoning.get("content"))
 
 
 def drop_calls(reply: list[Json], unwanted: Callable[[ToolCall], bool]) -> list[Json]:
@@ -75,7 +86,9 @@ def write(message: Message) -> list[Json]:
 
 def _write_item(part: Part) -> Json:
     if isinstance(part, ToolCall):
-        return {"type": "function_call", "call_id": part.id, "name": part.name, "arguments": part.arguments}
+        kind, field = ("custom_tool_call", "input") if part.custom else ("function_call", "arguments")
+        call = {"type": kind, "call_id": part.id, "name": part.name, field: part.arguments}
+        return call | {"namespace": part.namespace} if part.namespace else call
     if isinstance(part, ToolResult):
         plain = all(isinstance(each, Text) for each in part.parts)
         output = text_of(part.parts) if plain else list(map(_write_part, part.parts))
