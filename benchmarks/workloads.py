@@ -9,7 +9,7 @@ import msgspec
 
 from benchmarks import inputs
 from benchmarks.upstream import Script
-from benchmarks.wire import CHAT, Protocol
+from benchmarks.wire import CHAT, MESSAGES, Protocol
 
 SEED = 1
 
@@ -53,6 +53,24 @@ WORKLOADS = (
     Workload(
         "paced",
         "200 chunks, 10 ms apart",
+        stream=True,
+        script=Script(chunks=200, gap_ms=10),
+        concurrency=16,
+        seconds=6,
+    ),
+    Workload(
+        "translated-burst",
+        "200 chunks at once, Chat to Messages",
+        MESSAGES,
+        CHAT,
+        stream=True,
+        script=Script(chunks=200),
+    ),
+    Workload(
+        "translated-paced",
+        "200 chunks, 10 ms apart, Chat to Messages",
+        MESSAGES,
+        CHAT,
         stream=True,
         script=Script(chunks=200, gap_ms=10),
         concurrency=16,

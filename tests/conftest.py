@@ -64,6 +64,7 @@ def shared_gateway(
         config = config_for(
             shared_provider,
             providers={
+                **{f"only-{name}": shared_provider.config(protocols=[name]) for name in PROTOCOLS},
                 "impatient": shared_provider.config(timeout_s=0.3),
                 "dead": shared_provider.config(base_url=f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"),
                 "itself": shared_provider.config(
@@ -89,8 +90,17 @@ def gateway(shared_gateway: Gateway, provider: Provider) -> Iterator[Gateway]:
 
 
 @pytest.fixture
-def user(gateway: Gateway) -> Caller:
-    return gateway.new_user()
+def upstream() -> str | None:
+    """The one protocol that the provider of `user`'s model speaks, where a test's parameters name one."""
+    return None
+
+
+@pytest.fixture
+def user(gateway: Gateway, upstream: str | None) -> Caller:
+    caller = gateway.new_user()
+    if upstream:
+        caller.model = f"only-{upstream}/small"
+    return caller
 
 
 @pytest.fixture

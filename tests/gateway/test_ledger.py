@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.conversation import STATUS_ERRORS, Image
 from tests.support.replies import Fact, Failure, Reply, ToolCall
+from tests.support.wire import every_pair
 
 STORED = "Project Lark uses staging port 8764"
 QUESTION = "Which staging port does project Lark use?"
@@ -23,6 +24,7 @@ def thinking_blocks(request):
     return [block for item in request.items for block in item["content"] if block["type"] == "thinking"]
 
 
+@every_pair
 def test_each_request_starts_with_the_last_though_memory_changes_between_them(provider, user, protocol, stream):
     user.remember(STORED)
     provider.extracts(Fact("The user's cat is called Miso", quote="My cat is called Miso"))
@@ -41,6 +43,7 @@ def test_each_request_starts_with_the_last_though_memory_changes_between_them(pr
     assert_each_starts_with_the_last(provider.chat.requests)
 
 
+@every_pair
 def test_a_turn_of_tool_results_gets_no_recall_and_saves_the_question_no_second_time(provider, user, protocol, stream):
     user.remember(STORED)
     user.remember("The user's favourite editor is Helix")
@@ -102,6 +105,7 @@ def test_a_history_is_known_again_after_the_client_reshapes_it(provider, user):
     assert_each_starts_with_the_last(provider.chat.requests)
 
 
+@every_pair
 def test_recall_goes_into_the_user_turn_when_a_system_message_follows_it(provider, user, protocol):
     user.remember(STORED)
     provider.chat.always(THOUGHTFUL)
@@ -153,6 +157,7 @@ def test_a_fact_that_the_conversation_already_has_is_not_repeated(provider, user
     assert provider.chat.last.text.count("8764") == 1
 
 
+@every_pair
 def test_a_deleted_memory_leaves_a_running_conversation(provider, user, protocol):
     entry = user.remember(STORED)
     provider.chat.always(THOUGHTFUL)

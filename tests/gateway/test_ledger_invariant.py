@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.conversation import Image
 from tests.support.replies import Fact, Reply, ToolCall
+from tests.support.wire import every_pair
 
 TOPICS = {
     "Lark": "Project Lark uses staging port 8764",
@@ -59,9 +60,10 @@ def change_memory(user, rng, stored):
         user.http.put(f"/memory/v2/entries/{stored[topic]}", json={"content": reworded}).raise_for_status()
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_each_upstream_request_starts_with_the_previous_one(provider, user, protocol, seed):
-    rng = random.Random(f"{protocol}{seed}")
+@pytest.mark.parametrize("seed", range(2))
+@every_pair
+def test_each_upstream_request_starts_with_the_previous_one(provider, user, protocol, upstream, seed):
+    rng = random.Random(f"{protocol}{upstream}{seed}")
     provider.extracts(Fact("The user drinks oolong", quote="I drink oolong"))
     chat = user.conversation(protocol, system="Be brief.", tools=["read"])
     stored, previous, calls = {}, None, []

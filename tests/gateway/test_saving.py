@@ -9,6 +9,7 @@ from tests.support.caller import read_until
 from tests.support.gateway import config_for
 from tests.support.replies import Fact, Failure, Gate, Reply, facts_json
 from tests.support.waiting import eventually
+from tests.support.wire import every_pair
 
 SAID = "My cat is called Miso"
 CAT = Fact("The user's cat is called Miso", quote=SAID, kind="personal")
@@ -16,6 +17,7 @@ QUESTION = "What is my cat called?"
 ONLY_RECALL = {"x-loregate-memory-policy": "recall_only"}
 
 
+@every_pair
 def test_the_extractor_gets_the_turn_its_date_and_a_schema(provider, user, protocol, stream):
     provider.chat.queue(Reply("A fine name.", thinking="Private musings."))
     provider.extracts(CAT)
@@ -45,6 +47,7 @@ def test_a_failed_or_broken_reply_saves_nothing(provider, user, protocol, stream
     assert user.entries(status="pending") == []
 
 
+@every_pair
 def test_a_stream_that_the_client_drops_saves_nothing_but_keeps_its_place_in_the_ledger(provider, user, protocol):
     user.remember("The user's cat eats salmon")
     provider.chat.queue(Reply("Early and belated", pause=Gate()))

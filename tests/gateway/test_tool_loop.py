@@ -20,6 +20,7 @@ from tests.support.memory_calls import (
     store,
 )
 from tests.support.replies import Failure, Reply, ToolCall, Usage
+from tests.support.wire import every_pair
 
 
 def assert_each_continues_the_last(requests):
@@ -28,6 +29,7 @@ def assert_each_continues_the_last(requests):
         assert later.prefix[: len(earlier.prefix)] == earlier.prefix
 
 
+@every_pair
 def test_the_model_searches_reads_and_stores_and_the_client_gets_just_the_answer(provider, user, protocol, stream):
     made = user.remember(STORED)
     found, opened, saved = search(), read(made["memory_id"]), store(item())
@@ -147,6 +149,7 @@ def test_a_model_that_will_not_stop_calling_gets_nine_rounds_and_leaks_nothing(p
 
 
 @pytest.mark.parametrize("hidden_first", [True, False])
+@every_pair
 def test_a_mixed_turn_is_split_for_the_client_and_whole_again_for_the_model(
     provider, user, protocol, stream, hidden_first
 ):
@@ -177,6 +180,7 @@ def test_a_mixed_turn_stores_though_the_client_never_answers(provider, user):
     assert user.contents() == [FACT]
 
 
+@every_pair
 def test_hidden_rounds_are_in_place_in_every_later_request(provider, user, protocol, stream):
     user.remember(STORED)
     provider.chat.queue(
@@ -244,6 +248,7 @@ def test_a_hidden_result_is_not_sent_again_once_its_memory_is_out_of_reach(gatew
     assert bool(provider.chat.last.tool_names) == (change == "deleted")
 
 
+@every_pair
 def test_a_mixed_turn_under_a_small_cap_is_whole_again_too(provider, user, protocol, stream):
     ours, theirs = store(item()), ToolCall("read")
     provider.chat.queue(calling(ours, theirs, thinking="Both."))

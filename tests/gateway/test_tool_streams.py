@@ -10,6 +10,7 @@ from tests.support.replies import Gate, Reply, ToolCall
 from tests.support.sse import parse_events
 from tests.support.waiting import eventually
 from tests.support.well_formed import check_stream
+from tests.support.wire import every_pair
 
 KEEPALIVES = {"chat": b"\n:", "messages": b"event: ping", "responses": b"event: response.in_progress"}
 SHAPES = {
@@ -109,6 +110,7 @@ def test_a_limit_reached_after_text_is_the_protocols_error_event(gateway, provid
 
 
 @pytest.mark.parametrize("ending", ["die", "truncate", "error"])
+@every_pair
 def test_a_later_round_that_breaks_ends_the_stream_in_an_error(provider, user, protocol, ending):
     provider.chat.queue(calling(search(), text="Looking."), Reply("Half an answer", ending=ending))
 

@@ -4,12 +4,14 @@ import re
 
 from tests.support.caller import ok
 from tests.support.gateway import config_for
+from tests.support.wire import every_pair
 
 STORED = "Project Lark uses staging port 8764"
 QUESTION = "Which staging port does project Lark use?"
 ONLY_RECALL = {"x-loregate-memory-policy": "recall_only"}
 
 
+@every_pair
 def test_facts_go_dated_at_the_end_of_the_newest_user_turn(provider, user, protocol):
     user.remember(STORED)
     chat = user.conversation(protocol, system="Be brief.")

@@ -11,7 +11,7 @@ from tests.support.conversation import API_ERRORS, MODEL
 from tests.support.replies import Raw, Reply
 from tests.support.sse import parse_events
 from tests.support.waiting import PATIENCE_S
-from tests.support.wire import PATHS
+from tests.support.wire import PATHS, every_pair
 
 ROUTES = [*PATHS.items(), ("messages", "/v1/messages/count_tokens"), ("chat", "/v1/embeddings")]
 JSON = {"content-type": "application/json"}
@@ -59,6 +59,7 @@ def test_a_missing_model_is_400_and_an_unknown_one_404(user, protocol, path):
         assert name in error_message(response, protocol)
 
 
+@every_pair
 def test_a_history_of_the_wrong_shape_is_400(user, protocol):
     user.remember("The user's favourite editor is Helix", pinned=True)
     body = user.conversation(protocol).body("Hello")
@@ -69,6 +70,7 @@ def test_a_history_of_the_wrong_shape_is_400(user, protocol):
         assert error_message(response, protocol)
 
 
+@every_pair
 def test_odd_content_is_the_providers_to_judge_and_never_a_server_error(provider, user, protocol):
     provider.chat.always("ok")
     body = user.conversation(protocol).body("Hello")
@@ -150,6 +152,7 @@ def test_a_provider_that_dies_mid_reply_is_502(provider, user, protocol):
     assert error_message(response, protocol)
 
 
+@every_pair
 def test_an_error_page_from_a_proxy_keeps_its_status(provider, user, protocol):
     provider.chat.always(Raw(b"<h1>Down for maintenance</h1>", 503, "text/html"))
 
@@ -177,10 +180,11 @@ def test_a_broken_stream_ends_in_its_protocols_error(provider, user, protocol, e
     assert all(event.data.get("response", event.data)["error"]["message"] for event in errors)
 
 
+@every_pair
 def test_the_sdks_do_not_take_a_broken_stream_for_a_reply(provider, user, protocol):
     provider.chat.queue(Reply("Half of this", ending="die"))
 
-    with pytest.raises(API_ERRORS, match="mock"):
+    with pytest.raises(API_ERRORS, match='provider "only-'):
         user.ask("Hello", protocol, True)
 
 

@@ -12,7 +12,7 @@ from tests.support.gateway import PROVIDER_KEY
 from tests.support.replies import Failure, Gate, Raw, Reply, ToolCall
 from tests.support.sse import parse_events
 from tests.support.waiting import eventually
-from tests.support.wire import PATHS, WIRES
+from tests.support.wire import PATHS, WIRES, every_pair
 
 UNKNOWN = {"future_option": {"nested": [1, 2.5, None, "é"], "big": 2**70}}
 
@@ -22,6 +22,7 @@ def policy(request):
     return {"x-loregate-memory-policy": request.param}
 
 
+@every_pair
 def test_thinking_text_calls_and_usage_reach_the_sdk(provider, user, protocol, stream, policy):
     calls = [ToolCall("read", {"path": "naïve 团子.txt"}), ToolCall("list")]
     provider.chat.queue(Reply("Let me look. 🐈", calls, thinking="Two things to do."), "All done.")
@@ -131,6 +132,7 @@ def test_an_upstream_error_passes_through_untouched(provider, user, protocol, st
     assert {name: response.headers.get(name) for name in headers} == headers
 
 
+@every_pair
 def test_tokens_are_relayed_as_they_arrive(provider, user, protocol, policy):
     provider.chat.queue(Reply("Early and belated", pause=(gate := Gate())))
 

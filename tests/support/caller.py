@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx2
 
-from tests.support.conversation import CONVERSATIONS, Content, Conversation, Turn, http_client
+from tests.support.conversation import CONVERSATIONS, MODEL, Content, Conversation, Turn, http_client
 from tests.support.waiting import eventually
 from tests.support.wire import PATHS
 from tests.support.wire.base import Json
@@ -41,10 +41,11 @@ def error_message(response: httpx2.Response, protocol: str) -> str:
 class Caller:
     def __init__(self, url: str, key: str, user_id: str | None = None, key_id: str | None = None) -> None:
         self.url, self.key, self.id, self.key_id = url, key, user_id, key_id
+        self.model = MODEL
         self.http = http_client(base_url=url, headers={"authorization": f"Bearer {key}"})
 
     def conversation(self, protocol: str = "chat", stream: bool = False, **options: Any) -> Conversation:
-        return CONVERSATIONS[protocol](self.url, self.key, stream, **options)
+        return CONVERSATIONS[protocol](self.url, self.key, stream, **{"model": self.model, **options})
 
     def ask(self, content: Content, protocol: str = "chat", stream: bool = False, **options: Any) -> Turn:
         """Say one thing in a new conversation."""

@@ -52,6 +52,13 @@ class Turn:
         return int(self.memory.get("recalled", 0))
 
     @property
+    def stop(self) -> str:
+        """Why the reply ended, in its protocol's word."""
+        if choices := getattr(self.parsed, "choices", None):
+            return choices[0].finish_reason
+        return getattr(self.parsed, "stop_reason", None) or self.parsed.status
+
+    @property
     def sent(self) -> Json:
         return json.loads(self.http.request.content)
 
@@ -82,6 +89,7 @@ class Conversation(ABC):
         tools: Iterable[str | Json] = (),
         headers: dict[str, str] | None = None,
         extra: Json | None = None,
+        http: httpx2.Client | None = None,
     ) -> None:
         self.history: list[Json] = []
         self.stream, self.model, self.system = stream, model, system
@@ -90,7 +98,9 @@ class Conversation(ABC):
         self._responses: list[httpx2.Response] = []
         self._before_reply = 0
         self._calls: list[ToolCall] = []
-        self._sdk = self._connect(url, key, http_client(event_hooks={"response": [self._responses.append]}))
+        http = http or http_client()
+        http.event_hooks = {"response": [self._responses.append]}
+        self._sdk = self._connect(url, key, http)
 
     def say(self, content: Content, headers: dict[str, str] | None = None) -> Turn:
         self.add("user", content)
@@ -183,7 +193,8 @@ class ChatConversation(Conversation):
             for c in message.tool_calls or []
         ]
         thinking = getattr(message, "reasoning_content", None) or ""
-        optional = {"tool_calls": calls, "reasoning_content": thinking}
+        details = getattr(message, "reasoning_details", None)
+        optional = {"tool_calls": calls, "reasoning_content": thinking, "reasoning_details": details}
         self.history.append(
             {"role": "assistant", "content": message.content} | {key: value for key, value in optional.items() if value}
         )

@@ -13,6 +13,7 @@ from loregate.protocols import sse
 from loregate.protocols.base import Stream, error_message
 from loregate.protocols.body import Json, encode
 from loregate.protocols.translated_stream import TranslatedStream
+from loregate.protocols.translation import failure
 from loregate.providers.client import Answer
 
 _DRAIN_TIMEOUT_S = 1
@@ -119,7 +120,7 @@ class Round:
     def require_success(self) -> None:
         """For a caller that cannot pass a stream's error event on as it is."""
         if not self.stream.finished:
-            raise ProviderFailed(error_message(sse.parse(self.stream.last.strip())) or "The provider's stream failed.")
+            raise failure(error_message(sse.parse(self.stream.last.strip())) or "The provider's stream failed.")
 
     def reply(self) -> Json:
         """As it would be unstreamed, or as much of it as has come."""

@@ -70,8 +70,8 @@ class Chat(Wire):
             },
         }
 
-    def events(self, body: Json, reply: Reply) -> Iterator[Event]:
-        whole = self.whole(body, reply)
+    def events(self, body: Json, reply: Reply, whole: Json | None = None) -> Iterator[Event]:
+        whole = whole or self.whole(body, reply)
         with_usage = (body.get("stream_options") or {}).get("include_usage")
         head = {"id": whole["id"], "object": "chat.completion.chunk", "created": whole["created"]}
         head |= {"model": whole["model"]} | ({"usage": None} if with_usage else {})

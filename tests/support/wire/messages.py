@@ -110,8 +110,8 @@ class Messages(Wire):
             },
         }
 
-    def events(self, body: Json, reply: Reply) -> Iterator[Event]:
-        whole = self.whole(body, reply)
+    def events(self, body: Json, reply: Reply, whole: Json | None = None) -> Iterator[Event]:
+        whole = whole or self.whole(body, reply)
         opening = {**whole, "content": [], "stop_reason": None, "usage": {**whole["usage"], "output_tokens": 1}}
         yield _event("message_start", message=opening)
         yield _event("ping")

@@ -74,8 +74,8 @@ class Responses(Wire):
             },
         }
 
-    def events(self, body: Json, reply: Reply) -> Iterator[Event]:
-        whole = self.whole(body, reply)
+    def events(self, body: Json, reply: Reply, whole: Json | None = None) -> Iterator[Event]:
+        whole = whole or self.whole(body, reply)
         opening = {**whole, "status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
         steps = [("created", {"response": opening}), ("in_progress", {"response": opening})]
         for index, item in enumerate(whole["output"]):

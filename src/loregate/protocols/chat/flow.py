@@ -110,7 +110,8 @@ class ChatWriter(Writer):
             self._seals += 1
 
     def _ended(self, reply: Json) -> None:
-        self._delta({}, reply["choices"][0]["finish_reason"])
+        choice = reply["choices"][0]
+        self._delta({"content": ""} if choice["message"]["content"] == "" else {}, choice["finish_reason"])
         if self._usage_wanted:
             self._frames.append(sse.unnamed(self._head | {"choices": [], "usage": reply["usage"]}))
         self._frames.append(sse.unnamed(sse.DONE))
