@@ -1,1 +1,1 @@
-"""Model names, their targets, and one HTTP call to one target."""
+"""Model names, their targets, and one call to one target."""

@@ -35,6 +35,8 @@ class ModelListing:
         return [*self._catalog.aliases, *(name for names in listed for name in names)]
 
     async def fetch(self, provider: Provider, headers: Mapping[str, str]) -> list[str]:
+        if not provider.kind.lists_models:
+            return []
         headers = PROTOCOLS["messages"].default_headers | dict(headers)
         query = "limit=1000" if provider.config.protocols == ["messages"] else ""
         try:

@@ -56,16 +56,14 @@ class Prices:
 
     def _find(self, requested: str, target: Target, _hour: int) -> Price | None:
         provider = target.provider
-        if listed := _listed(target.model, provider_api_url=provider.config.base_url):
+        if listed := _listed(target.model, **provider.kind.price_list):
             return listed
         # At an address that it does not know, genai-prices is guessing from names, so a configured price is better.
         # That is the price of an alias's first target; for a fallback, the guess is nearer.
         guessed = _listed(target.model, provider_id=provider.name) or _listed(target.model)
-        for alias in sorted(self._priced, key=lambda alias: alias != requested):
-            targets, price = self._priced[alias]
-            if target == targets[0] or (target in targets and not guessed):
-                return price
-        return guessed
+        priced = [self._priced[alias] for alias in sorted(self._priced, key=lambda alias: alias != requested)]
+        own = next((price for targets, price in priced if target == targets[0]), None)
+        return own or guessed or next((price for targets, price in priced if target in targets), None)
 
 
 def _listed(model: str, **provider: Any) -> Price | None:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -11,8 +10,9 @@ import aiohttp
 from msgspec.structs import replace
 
 from loregate.config import ToolsConfig
-from loregate.errors import LoregateError, StartupError
+from loregate.errors import LoregateError
 from loregate.logs import log
+from loregate.outbound import Route, secret
 from loregate.protocols.body import Json
 from loregate.protocols.neutral import estimate_tokens
 from loregate.tools import code
@@ -34,6 +34,11 @@ class ExternalTools:
         self._config = config
         self._tokens = _tokens(config, environment)
         self._resources = AsyncExitStack()
+        self._routes = {
+            url: Route(url, environment) for url in (config.web_search.url, config.code_execution.url) if url
+        }
+        for route in self._routes.values():
+            self._resources.push_async_callback(route.close)
         self._holders: set[asyncio.Task[None]] = set()
         self._mcp: McpServers | None = None
         self._sandbox: Sandbox | None = None
@@ -87,14 +92,14 @@ class ExternalTools:
     def _web_search(self, entry: Json) -> Opening:
         if not (url := self._config.web_search.url):
             raise not_configured("Web search", "tools.web_search.url")
-        return WebSearch(Service(_SEARCH, url, self._http), entry).opened()
+        return WebSearch(self._service(_SEARCH, url), entry).opened()
 
     def _code_execution(self, entry: Json) -> Opening:
         config = self._config.code_execution
         if not config.enabled:
             raise not_configured("Code execution", "tools.code_execution.enabled")
         hint = parsed(entry, Entry, "tools.loregate_code_execution").purpose_hint or ""
-        return code.remote(Service(_SANDBOX, config.url, self._http), hint) if config.url else self._embedded(hint)
+        return code.remote(self._service(_SANDBOX, config.url), hint) if config.url else self._embedded(hint)
 
     @asynccontextmanager
     async def _embedded(self, hint: str) -> AsyncIterator[Toolset]:
@@ -112,15 +117,8 @@ class ExternalTools:
             self._mcp = module.McpServers(self._config, self._tokens)
         return self._mcp
 
-    @cached_property
-    def _http(self) -> aiohttp.ClientSession:
-        session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),  # below the usual idle limit of servers, 5 s
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(self._config.timeout_s),
-        )
-        self._resources.push_async_callback(session.close)
-        return session
+    def _service(self, title: str, url: str) -> Service:
+        return Service(title, url, self._routes[url].session(aiohttp.ClientTimeout(self._config.timeout_s)))
 
 
 class _Fitted(Toolset):
@@ -141,10 +139,8 @@ class _Fitted(Toolset):
 
 
 def _tokens(config: ToolsConfig, environment: Mapping[str, str]) -> dict[str, str]:
-    tokens = {}
-    for name, server in config.mcp_servers.items():
-        if variable := server.api_key_env:
-            tokens[name] = environment.get(variable, "").strip()
-            if not tokens[name]:
-                raise StartupError(f"tools.mcp_servers.{name}.api_key_env: the variable {variable} is not set")
-    return tokens
+    return {
+        name: token
+        for name, server in config.mcp_servers.items()
+        if (token := secret(f"tools.mcp_servers.{name}.api_key_env", server.api_key_env, environment))
+    }
