@@ -65,6 +65,11 @@ class Writer(ABC):
         frames, self._frames = b"".join(self._frames), []
         return frames
 
+    def keepalive(self) -> bytes:
+        self._begin_once()
+        self._ping()
+        return self.take()
+
     def everything(self) -> list[Part]:
         """With the text that is still open."""
         return [*self.parts, Text("".join(self._pieces))] if self.is_open(Text) else self.parts
@@ -100,6 +105,9 @@ class Writer(ABC):
 
     @abstractmethod
     def _begin(self) -> None: ...
+
+    @abstractmethod
+    def _ping(self) -> None: ...
 
     @abstractmethod
     def _opened(self, part: Part) -> None: ...

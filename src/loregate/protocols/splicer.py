@@ -41,8 +41,8 @@ class Splicer(ABC):
 
     def keepalive(self) -> bytes:
         if not self._opening:
-            return b": keepalive\n\n"
-        return self._frames(self._ping(self._opening)) or b": keepalive\n\n"
+            return sse.KEEPALIVE
+        return self._frames(self._ping(self._opening)) or sse.KEEPALIVE
 
     def closing(self, reply: Json) -> bytes:
         """`reply` is from `merge`."""

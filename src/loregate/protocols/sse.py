@@ -10,6 +10,8 @@ from loregate.protocols.body import Json, encode
 
 MAX_FRAME_BYTES = 64 * 1024 * 1024
 
+KEEPALIVE = b": keepalive\n\n"
+
 # Chat's `data: [DONE]`, as an event.
 DONE: Json = {"type": "done"}
 

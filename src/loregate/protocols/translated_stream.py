@@ -1,11 +1,15 @@
 """A provider's stream, given to the client in another protocol as it arrives."""
 
+import time
+
 from loregate.errors import LoregateError, ProviderFailed
 from loregate.protocols import sse
 from loregate.protocols.base import Assembler, Stream, error_message
 from loregate.protocols.body import MISSHAPEN, Json
 from loregate.protocols.chat.assembler import wants_usage
 from loregate.protocols.translation import Translation, failure
+
+_LONGEST_SILENCE_S = 5
 
 
 class TranslatedStream(Stream):
@@ -20,6 +24,7 @@ class TranslatedStream(Stream):
         source.on_event = self._reader.read
         self._heard = translation.client.assembler(translation.body)
         self._said: list[bytes] = []
+        self._spoke_at = time.monotonic()
         self._reply: Json | None = None
 
     def feed(self, frames: bytes) -> bytes:
@@ -46,7 +51,12 @@ class TranslatedStream(Stream):
 
     def _frames(self) -> bytes:
         if not self._source.last:
-            self._said.append(frames := self._writer.take())
+            # The provider may be only pinging, or writing what cannot be passed on until it is whole.
+            if not (frames := self._writer.take()) and time.monotonic() - self._spoke_at > _LONGEST_SILENCE_S:
+                frames = self._writer.keepalive()
+            if frames:
+                self._said.append(frames)
+                self._spoke_at = time.monotonic()
             return frames
         if not self._source.finished:
             raise failure(error_message(sse.parse(self._source.last.strip())) or "The provider's stream failed.")

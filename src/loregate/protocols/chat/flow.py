@@ -87,6 +87,9 @@ class ChatWriter(Writer):
     def _begin(self) -> None:
         self._delta({"role": "assistant"})
 
+    def _ping(self) -> None:
+        self._frames.append(sse.KEEPALIVE)
+
     def _opened(self, part: Part) -> None:
         if isinstance(part, Text) and any(isinstance(earlier, Text) for earlier in self.parts):
             self._delta({"content": "\n"})  # as an unstreamed reply joins its texts

@@ -51,6 +51,9 @@ class MessagesWriter(Writer):
         message_end = {"stop_reason": None, "stop_sequence": None, "usage": write_usage(self.head.usage)}
         self._event("message_start", message={**message, **message_end})
 
+    def _ping(self) -> None:
+        self._event("ping")
+
     def _opened(self, part: Part) -> None:
         empty = {"type": "thinking", "thinking": "", "signature": ""}
         block = empty if isinstance(part, Reasoning) else items.write_block(part)

@@ -63,6 +63,9 @@ class ResponsesWriter(Writer):
         for kind in ("created", "in_progress"):
             self._event(kind, response=response(self.head))
 
+    def _ping(self) -> None:
+        self._event("in_progress", response=response(self.head))
+
     def _opened(self, part: Part) -> None:
         item = output_item(self.head.id, len(self.parts), part) | {"status": "in_progress"}
         if isinstance(part, Reasoning):
