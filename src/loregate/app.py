@@ -17,6 +17,10 @@ from loregate.gateway.extractor import Extractor
 from loregate.gateway.pipeline import Pipeline
 from loregate.gateway.remembering import Remembering
 from loregate.gateway.rounds import Rounds
+from loregate.gateway.stored.condenser import Condenser
+from loregate.gateway.stored.conversations import Conversations
+from loregate.gateway.stored.responses import Responses
+from loregate.gateway.stored.threads import Threads
 from loregate.gateway.tool_turns import ToolTurns
 from loregate.hooks import Hooks
 from loregate.logs import configure
@@ -35,12 +39,13 @@ from loregate.server.api.context import Services
 from loregate.server.asgi import App, Message, Receive, Send
 from loregate.server.inference import Inference
 from loregate.stamps import DAY, now
-from loregate.storage import ledger, usage
+from loregate.storage import ledger, responses, summaries, usage
 from loregate.storage.database import Database
 from loregate.tools.external import ExternalTools
 
 _BACKFILL_INTERVAL_S = 1
 _SWEEP_INTERVAL_S = 600
+_SWEEP_BATCH = 200
 
 
 @asynccontextmanager
@@ -69,10 +74,16 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
         stack.push_async_callback(external.close)
         tools = ToolTurns(memory.assistant, external, config)
         pipeline = Pipeline(rounds, keyring, remembering, tools, log_prompts=config.log_prompts)
+        condenser = Condenser(config.short_term_memory, database, rounds)
+        stack.push_async_callback(condenser.close)
+        threads = Threads(config.responses, database, rounds, pipeline, condenser) if config.history != "none" else None
 
         async def sweep() -> None:
             await database.write(ledger.sweep, now() - config.memory.ledger_days * DAY, config.memory.ledger_entries)
             await database.write(usage.sweep, now() - config.usage_days * DAY, now() - config.prompt_log_days * DAY)
+            await database.write(summaries.sweep, now() - config.memory.ledger_days * DAY)
+            while await database.write(responses.sweep, _SWEEP_BATCH):
+                pass
             await memory.sweep()
 
         work = [
@@ -98,8 +109,10 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
             listing=ModelListing(catalog, client),
             rounds=rounds,
             tools=tools,
+            responses=Responses(database, meter, catalog, client),
+            conversations=Conversations(remembering, keyring),
         )
-        yield Inference(pipeline, keyring, rounds.via, config.max_body_bytes, api.build(services))
+        yield Inference(pipeline, threads, keyring, rounds.via, config.max_body_bytes, api.build(services))
 
 
 class Application:

@@ -53,6 +53,7 @@ class ProviderConfig(Section):
     protocols: Annotated[list[ProtocolName], Field(min_length=1)] | None = None
     api_key_env: str | None = None
     timeout_s: Annotated[float, Field(gt=0)] = 600
+    stores_responses: bool = True
     default_max_tokens: Positive = 16_384
     api_version: str | None = None
     service: str | None = None
@@ -134,6 +135,19 @@ class ToolsConfig(Section):
     mcp_url_prefixes: list[HttpUrl] = []
 
 
+class ResponsesConfig(Section):
+    hours: Annotated[float, Field(gt=0, le=1e6)] = 24
+    per_key: Positive = 256
+    owner_mb: Annotated[float, Field(gt=0, le=1e6)] = 32
+
+
+class ShortTermConfig(Section):
+    enabled: bool = True
+    condenser_model: str | None = None
+    tokens: Positive = 24_000
+    turns: Positive = 32
+
+
 class Config(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="LOREGATE_", env_nested_delimiter="__", extra="forbid", frozen=True)
 
@@ -155,6 +169,24 @@ class Config(BaseSettings):
     models: dict[str, ModelConfig] = {}
     memory: MemoryConfig = MemoryConfig()
     tools: ToolsConfig = ToolsConfig()
+    history: Literal["database", "none"] = "database"
+    responses: ResponsesConfig = ResponsesConfig()
+    short_term_memory: ShortTermConfig = ShortTermConfig()
+
+    @model_validator(mode="after")
+    def _can_work_together(self) -> Self:
+        if self.history == "none" and "short_term_memory" in self.model_fields_set and self.short_term_memory.enabled:
+            raise ValueError(
+                'short_term_memory condenses stored conversations, so it cannot work with history = "none"'
+            )
+        if self.database_in_memory and self.workers > 1:
+            raise ValueError("database_url is in memory, which one process alone can see, so workers must be 1")
+        return self
+
+    @property
+    def database_in_memory(self) -> bool:
+        url = self.database_url.get_secret_value() if self.database_url else ""
+        return url.partition("?")[0] in ("sqlite://", "sqlite:///", "sqlite:///:memory:")
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any) -> tuple[Any, ...]:
@@ -184,7 +216,7 @@ def load(path: Path | None, options: dict[str, Any]) -> Config:
 def describe(problem: Any) -> str:
     """One of pydantic's validation errors as `where: what`."""
     message = "unknown field" if problem["type"] == "extra_forbidden" else problem["msg"]
-    return f"{'.'.join(map(str, problem['loc']))}: {message.removeprefix('Value error, ')}"
+    return f"{'.'.join(map(str, problem['loc']))}: {message.removeprefix('Value error, ')}".removeprefix(": ")
 
 
 def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,17 @@ from loregate.access.forms import AccountChange, MemberChange, NewAccount
 from loregate.access.settings import MemorySettings, Switch
 from loregate.errors import Conflict, NotFound, Unprocessable
 from loregate.stamps import now
-from loregate.storage import Connection, accounts, audit, installation, jobs, key_values, ledger, memories, usage
+from loregate.storage import (
+    Connection,
+    accounts,
+    audit,
+    installation,
+    jobs,
+    key_values,
+    memories,
+    transcripts,
+    usage,
+)
 from loregate.storage.accounts import Account, Key, Kind, Member, user_owner
 
 
@@ -46,7 +56,7 @@ def delete(connection: Connection, by: Key, kind: Kind, id_: str) -> None:
         memories.unshare(connection, id_)
     else:
         jobs.delete_all(connection, user_owner(id_), None)
-        ledger.delete_all(connection, user_owner(id_), None)
+        transcripts.delete_all(connection, user_owner(id_), None)
         old = memory_settings(connection)
         if id_ in (*old.user_ids, *old.read.user_ids):
             new = old.model_dump() | _without(old, id_) | {"read": _without(old.read, id_)}

@@ -1,6 +1,5 @@
 """`loregate serve`: check what can be checked, prepare the database, say how to connect, and run the server."""
 
-from loregate.tools.external import ExternalTools
 import json
 import os
 import socket
@@ -18,6 +17,7 @@ from loregate.hooks import Hooks
 from loregate.providers.catalog import NO_PROVIDER_ADVICE, Catalog
 from loregate.storage import installation, schema
 from loregate.storage.database import Database
+from loregate.tools.external import ExternalTools
 
 
 def serve(config: Config, *, memory_on: bool) -> None:
@@ -27,12 +27,16 @@ def serve(config: Config, *, memory_on: bool) -> None:
     # Before the first keys are made: they are shown once, and that should be by a start that works.
     listener = _listen(config)
     admin_key = config.admin_key and config.admin_key.get_secret_value().strip()
-    with closing(Database.open(config)) as database:
+    with closing(Database.open(config)) as database:  # one that is in memory lasts only while it is open
         schema.upgrade(database)
         with database.writing() as connection:
             first_keys = bootstrap.prepare(connection, admin_key or None, memory_on=memory_on)
             stored = settings.parse(installation.get(connection).memory_settings)
-    print(_greeting(config, catalog, stored, first_keys), flush=True)
+        print(_greeting(config, catalog, stored, first_keys), flush=True)
+        _run(config, listener)
+
+
+def _run(config: Config, listener: socket.socket) -> None:
 
     server = uvicorn.Config(
         Application(config),

@@ -26,7 +26,7 @@ _TOKENS_IN_A_FILE = 1500
 _NO_HOLDERS = Holders()
 _NOTHING = Usage()
 # The gateway's own rounds are full of memories that no request names, so their text is never logged.
-_BACKGROUND = (Purpose.EXTRACTION, Purpose.MEMORY_EMBEDDING)
+_BACKGROUND = (Purpose.EXTRACTION, Purpose.CONDENSATION, Purpose.MEMORY_EMBEDDING)
 
 
 class Accounting:
@@ -56,7 +56,7 @@ class Accounting:
 class Bill:
     """Open from a round's admission until `settle`, which counts only the first time."""
 
-    __slots__ = ("_accounting", "_call", "_price", "_sent", "_started", "_target", "_ticket", "open")
+    __slots__ = ("_accounting", "_call", "_price", "_sent", "_started", "_target", "_ticket", "open", "stored_as")
 
     def __init__(
         self, accounting: Accounting, call: Call, target: Target, price: Price | None, ticket: Ticket, sent: bytes
@@ -65,6 +65,7 @@ class Bill:
         self._price, self._ticket, self._sent = price, ticket, sent
         self._started = now()
         self.open = True
+        self.stored_as: str | None = None
 
     @property
     def logs(self) -> bool:
@@ -117,6 +118,7 @@ class Bill:
             estimated,
             (moment - self._started) // 1000,
             " ".join(call.recalled),
+            self.stored_as,
         )
         if (log := self._accounting.prompt_log) and self.logs and key:
             sent, quotes, subject = self._sent, call.quotes, call.subject or ""

@@ -17,6 +17,7 @@ class Purpose(StrEnum):
     EMBEDDING = "embedding"
     COUNT_TOKENS = "count_tokens"
     EXTRACTION = "extraction"
+    CONDENSATION = "condensation"
     MEMORY_EMBEDDING = "memory_embedding"
 
 

@@ -12,10 +12,10 @@ from loregate.storage import (
     erasures,
     jobs,
     key_values,
-    ledger,
     memories,
     provenance,
     spaces,
+    transcripts,
     usage,
 )
 from loregate.storage.accounts import Key, user_owner
@@ -71,7 +71,7 @@ def _erase_all_but_memories(connection: Connection, by: Key, owner: str, whom: W
     """First, so that no job can bring anything back."""
     erasures.record(connection, owner, whom.subject)
     provenance.bar(connection, jobs.delete_all(connection, owner, whom.subject))
-    ledger.delete_all(connection, owner, whom.subject)
+    transcripts.delete_all(connection, owner, whom.subject)
     usage.delete_prompts(connection, owner, whom.subject)
     if not whom.subject:
         key_values.delete(connection, owner, None)

@@ -25,8 +25,9 @@ class Request(Struct, frozen=True):
 class Outlet(ABC):
     """A reply is `whole`, or else `start`, any number of `send`, and `end`."""
 
-    # The value of `x-loregate-memory`. An error's reply carries it too, however far the request got.
-    memory_status = "recall=not_requested; store=not_requested; recalled=0; reason=not_a_conversation"
+    @abstractmethod
+    def report(self, memory_status: str) -> None:
+        """The value of `x-loregate-memory`. An error's reply carries it too, however far the request got."""
 
     @abstractmethod
     async def whole(self, status: int, headers: Headers, body: bytes) -> None: ...

@@ -4,14 +4,14 @@ import asyncio
 from contextlib import suppress
 
 from loregate.config import MemoryConfig
-from loregate.errors import Forbidden, LimitReached, LoregateError
+from loregate.errors import Forbidden, LimitReached, LoregateError, Unavailable
 from loregate.gateway.call import Purpose
 from loregate.gateway.rounds import Rounds
 from loregate.logs import log
 from loregate.memory import extraction_prompt
 from loregate.memory.service import MemoryService
 from loregate.stamps import SECOND, now
-from loregate.storage import jobs
+from loregate.storage import jobs, usage
 from loregate.storage.database import Database
 from loregate.storage.jobs import Job
 
@@ -86,13 +86,22 @@ class Extractor:
             newest.request_id,
             prepared.grants.key,
             Purpose.EXTRACTION,
-            newest.model,
+            newest.model or await self._usual_model(newest),
             prepared.prompt.system,
             prepared.prompt.dialogue,
             extraction_prompt.SCHEMA,
         )
         stored = await self._memory.apply_extraction(prepared, answer)
         log.debug("extracted", request_id=newest.request_id, turns=len(turns), stored=stored)
+
+    async def _usual_model(self, job: Job) -> str:
+        """For words that came with no request to a model."""
+        rounds = await self._database.read(lambda c: usage.page(c, 1, 0, key_id=job.key_id, purpose=Purpose.CHAT.value))
+        if model := self._config.extraction_model or next(
+            (each.requested_model for each in rounds), self._rounds.first_alias
+        ):
+            return model
+        raise Unavailable("There is no model to extract with: set memory.extraction_model.")
 
     async def _put_back(self, turns: list[Job], error: BaseException) -> None:
         attempts = max(job.attempts for job in turns) + 1

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from loregate.gateway import clients
+from loregate.memory.capture import Turn
 from loregate.protocols.body import Json
 from loregate.protocols.neutral import Media, Message, Opaque, Part, Text, ToolCall, ToolResult
 
@@ -80,6 +81,24 @@ class History:
     @property
     def conversation(self) -> bytes:
         return self.hashes[min(self.words, default=min(self.hashes))]
+
+    def turn_id(self, position: int) -> str:
+        return f"mem_{self.hashes[position].hex()}"
+
+    def to_save(self, position: int, subject: str | None, request_id: str) -> Turn:
+        """The person's words at this position, with no reply."""
+        earlier = [self.turn_id(each) for each in self.words if each < position]
+        return Turn(
+            self.turn_id(position),
+            earlier,
+            self.conversation.hex(),
+            subject,
+            request_id,
+            "",
+            self.words[position],
+            "",
+            [],
+        )
 
 
 def reply_hash(history: bytes, parts: list[Part]) -> bytes:

@@ -12,11 +12,11 @@ import msgspec
 from msgspec import Struct
 
 from loregate.gateway import block
-from loregate.gateway.hidden import Hidden
 from loregate.gateway.history import History, reasoning_hash
+from loregate.gateway.sealed import unseal
 from loregate.protocols.base import Protocol
 from loregate.protocols.body import Json
-from loregate.protocols.neutral import Reasoning
+from loregate.protocols.neutral import Message, Reasoning, Text
 from loregate.storage.ledger import Quote, Row
 
 
@@ -39,15 +39,33 @@ class Entry(Struct, omit_defaults=True):
         return msgspec.json.encode(self)
 
 
+class Hidden(Struct, frozen=True):
+    protocol: str
+    items: list[Json]  # all of a turn as the provider saw it; it takes the place of the reply that the client saw
+
+
 _decode = msgspec.json.Decoder(Entry).decode
 
 Found = Mapping[bytes, tuple[Row, Mapping[str, Quote]]]
 
 
+class Condensed(Struct, frozen=True):
+    """A summary that stands for the items before `start`, and so for what the ledger added to them."""
+
+    start: int = 0
+    summary: str = ""
+
+
+WHOLE = Condensed()
+
+
 class Restored:
     """The client's history with the ledger's entries back in it. `entry` gathers what the newest turn adds."""
 
-    def __init__(self, protocol: Protocol, history: History, found: Found, withdrawn: Set[str]) -> None:
+    def __init__(
+        self, protocol: Protocol, history: History, found: Found, withdrawn: Set[str], condensed: Condensed = WHOLE
+    ) -> None:
+        self._condensed = condensed
         self._protocol = protocol
         self._history = history
         self._items = list(history.items)
@@ -60,7 +78,7 @@ class Restored:
         earlier = [
             (position, _decode(found[hash_][0].entry), *found[hash_])
             for position, hash_ in history.hashes.items()
-            if position != history.newest and hash_ in found
+            if condensed.start <= position != history.newest and hash_ in found
         ]
         self.had_tools = any(entry.tools for _, entry, _, _ in earlier)
         self._cut = {hash_ for _, entry, _, _ in earlier for hash_ in entry.cut}
@@ -114,7 +132,13 @@ class Restored:
 
     def items(self) -> list[Json]:
         items: list[Json] = []
-        done = 0
+        if done := self._condensed.start:
+            items = [
+                item
+                for item, said in zip(self._items[:done], self._history.messages, strict=False)
+                if said.role == "system"
+            ]
+            items += self._protocol.write(Message("user", [Text(block.summary(self._condensed.summary))]))
         for start, (stop, rounds) in self._rounds.items():
             self._protocol.extend(items, self._items[done:start])
             self._protocol.extend(items, rounds)
@@ -127,7 +151,7 @@ class Restored:
         """They stand for one reply only: the client may have edited it, or kept a part."""
         if not row.hidden or not self._history.reply_span(position) or row.reply != self._history.reply_hash(position):
             return None
-        hidden = Hidden.unseal(row.hidden, self._history.keys[position])
+        hidden = unseal(row.hidden, self._history.keys[position], Hidden)
         return hidden.items if hidden.protocol == self._protocol.name else None
 
     def _append(self, position: int, entry: Entry, quotes: list[Quote]) -> None:

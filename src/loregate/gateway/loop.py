@@ -68,7 +68,7 @@ class ToolLoop:
             if voice.streams:
                 await voice.finish(reply)
                 return await self._round.drain()
-            self._outlet.memory_status = turn.status
+            self._outlet.report(turn.status)
             return await self._outlet.whole(self._round.status, self._round.headers, encode(reply))
 
     async def _converse(self, most_rounds: int) -> None:

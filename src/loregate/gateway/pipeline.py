@@ -17,6 +17,7 @@ from loregate.gateway.policy import named_subject, resolve
 from loregate.gateway.remembering import RememberedTurn, Remembering
 from loregate.gateway.round import ProviderRefused, Round
 from loregate.gateway.rounds import NO_SUCH_ROUTE, Rounds
+from loregate.gateway.thread import UNKEPT, Thread
 from loregate.gateway.tool_turns import ToolTurns
 from loregate.gateway.turn import Cuts, Shape, Turn, as_it_is
 from loregate.logs import log
@@ -34,10 +35,11 @@ class Pipeline:
         self._tools = tools
         self._cuts: Cuts = TTLCache(1024, ttl=24 * 3600)
 
-    async def converse(self, request: Request, outlet: Outlet) -> None:
+    async def converse(self, request: Request, outlet: Outlet, thread: Thread = UNKEPT) -> None:
         settings = self._keyring.settings
-        policy = resolve(request, self._remembering.config, settings)
-        outlet.memory_status = policy.header(0)
+        policy = resolve(request, self._remembering.config, settings, thread.standing)
+        outlet.report(policy.header(0))
+        thread.admit(policy)
         self._model(request)
         if policy.extraction_model:
             self._rounds.targets(request.key, policy.extraction_model)
@@ -45,11 +47,13 @@ class Pipeline:
         if not policy.active:
             if asked.memory is not None:
                 raise Forbidden(f"tools: memory is off for this request ({policy.reason}).", code="memory_not_allowed")
-            if asked.external or self._log_prompts:  # what is kept is erased with its subject, memory on or off
-                policy = structs.replace(policy, subject=named_subject(request, self._remembering.config))
-            if not asked.external:
-                return await self._answer(Turn(request, policy, self._cuts), outlet)
-        turn = RememberedTurn(request, policy, self._cuts, self._remembering)
+            if asked.external or thread.may_keep or self._log_prompts:  # what is kept is erased with its subject
+                policy = structs.replace(
+                    policy, subject=named_subject(request, self._remembering.config, thread.standing)
+                )
+            if not (asked.external or thread.earlier):
+                return await self._answer(Turn(request, policy, self._cuts, thread), outlet)
+        turn = RememberedTurn(request, policy, self._cuts, thread, self._remembering)
         if not asked.external and asked.memory is None and settings.mode == "inject":
             await turn.restore()
             await turn.recall()
@@ -58,12 +62,12 @@ class Pipeline:
         async with self._tools.prepare(turn, asked, terms, settings) as toolset:
             if not toolset:
                 return await self._answer(turn, outlet, as_it_is if terms.tools else offer.without_choice)
-            outlet.memory_status = turn.status
+            outlet.report(turn.status)
             return await ToolLoop(self._rounds, turn, toolset, terms, outlet).run(asked.rounds)
 
     async def forward(self, request: Request, outlet: Outlet, purpose: Purpose, path: str) -> None:
         """A request that is no turn of a conversation."""
-        subject = named_subject(request, self._remembering.config) if self._log_prompts else None
+        subject = named_subject(request, self._remembering.config, UNKEPT.standing) if self._log_prompts else None
         call = Call(
             request.id, request.key, purpose, request.protocol, self._model(request), request.body, path,
             request.forwarded, request.query, subject,
@@ -96,7 +100,7 @@ class Pipeline:
 
     async def _answer(self, turn: Turn, outlet: Outlet, shape: Shape = as_it_is) -> None:
         """In one round."""
-        outlet.memory_status = turn.status
+        outlet.report(turn.status)
         with closing(await turn.open(self._rounds, Purpose.CHAT, shape)) as round_:
             await (_stream if round_.streams else _whole)(turn, round_, outlet)
 
@@ -106,7 +110,7 @@ async def _whole(turn: Turn, round_: Round, outlet: Outlet) -> None:
     if turn.keeps_reply:
         reply = round_.reply()
         await turn.commit(reply, finished=turn.request.protocol.succeeded(reply))
-        outlet.memory_status = turn.status
+        outlet.report(turn.status)
     await outlet.whole(round_.status, round_.headers, data)
 
 

@@ -54,6 +54,18 @@ class Policy(Struct, frozen=True):
         return f"{status}; reason={self.reason}" if self.reason else status
 
 
+class Standing(Struct, frozen=True):
+    """What a stored conversation asks for in each of its requests."""
+
+    policy: str | None = None
+    subject: str | None = None
+
+
+class ShortTerm(Struct):
+    enabled: bool | None = None
+    condenser_model_id: str | None = None
+
+
 class _LongTerm(Struct):
     enabled: bool | None = None
     policy: str | None = None
@@ -64,29 +76,38 @@ class _LongTerm(Struct):
 
 class _HeaderConfig(Struct):
     long_term_memory: _LongTerm | None = None
+    short_term_memory: ShortTerm | None = None
 
 
 class _Unreadable(Exception):
     """The sender may have meant `none`, or another end user, so memory is off for the request."""
 
 
-def resolve(request: Request, config: MemoryConfig, settings: MemorySettings) -> Policy:
+def resolve(request: Request, config: MemoryConfig, settings: MemorySettings, standing: Standing) -> Policy:
     """With no query: the settings are the cached ones, and each memory operation checks again."""
     try:
-        return _resolve(request, config, settings)
+        return _resolve(request, config, settings, standing)
     except _Unreadable as reason:
         log.warning("memory is off for a request that cannot be understood", reason=str(reason), request_id=request.id)
         return Policy(State.NOT_REQUESTED, State.NOT_REQUESTED, str(reason))
 
 
-def named_subject(request: Request, config: MemoryConfig) -> str | None:
+def named_subject(request: Request, config: MemoryConfig, standing: Standing) -> str | None:
+    """Whether or not memory is on."""
     with suppress(_Unreadable):
-        return _subject(request, _long_term(request, config), config)
+        return _subject(request, _long_term(request, config), config, standing)
     return None
 
 
-def _resolve(request: Request, config: MemoryConfig, settings: MemorySettings) -> Policy:
+def short_term(request: Request) -> ShortTerm:
+    with suppress(_Unreadable):
+        return _header_config(request).short_term_memory or ShortTerm()
+    return ShortTerm()
+
+
+def _resolve(request: Request, config: MemoryConfig, settings: MemorySettings, standing: Standing) -> Policy:
     names = [request.headers[POLICY_HEADER]] if POLICY_HEADER in request.headers else []
+    names += [standing.policy] if standing.policy else []
     if long_term := _long_term(request, config):
         names.append((long_term.enabled and (long_term.policy or "").strip()) or "none")
     recall, store = _POLICIES[config.default_policy] if not names else _narrowest(names)
@@ -102,7 +123,7 @@ def _resolve(request: Request, config: MemoryConfig, settings: MemorySettings) -
     policy = Policy(_state(recall, may_recall), _state(store, may_store), reason)
     if not policy.active:
         return policy
-    subject = None if key.subjects == "ignore" else _subject(request, long_term, config)
+    subject = None if key.subjects == "ignore" else _subject(request, long_term, config, standing)
     if subject is None and key.subjects == "required":
         return policy.but("no_subject", recall=State.GATED_OFF, store=State.GATED_OFF)
     extraction_model = (long_term and long_term.extraction_model_id) or ""
@@ -121,20 +142,22 @@ def _narrowest(names: list[str]) -> tuple[bool, bool]:
     return all(recalls), all(stores)
 
 
-def _long_term(request: Request, config: MemoryConfig) -> _LongTerm | None:
-    if CONFIG_HEADER not in request.headers:
-        return None
+def _header_config(request: Request) -> _HeaderConfig:
     try:
-        section = msgspec.json.decode(request.headers[CONFIG_HEADER], type=_HeaderConfig).long_term_memory
+        return msgspec.json.decode(request.headers.get(CONFIG_HEADER, "{}"), type=_HeaderConfig)
     except (ValueError, RecursionError):
         raise _Unreadable("malformed_header") from None
+
+
+def _long_term(request: Request, config: MemoryConfig) -> _LongTerm | None:
+    section = _header_config(request).long_term_memory if CONFIG_HEADER in request.headers else None
     if section and (section.embedding_model_id or "").strip() not in ("", config.embedding_model):
         log.warning("embedding_model_id is ignored: it is not the configured model", request_id=request.id)
     return section
 
 
-def _subject(request: Request, long_term: _LongTerm | None, config: MemoryConfig) -> str | None:
-    named: list[Any] = [request.headers.get(SUBJECT_HEADER), long_term and long_term.subject_id]
+def _subject(request: Request, long_term: _LongTerm | None, config: MemoryConfig, standing: Standing) -> str | None:
+    named: list[Any] = [request.headers.get(SUBJECT_HEADER), long_term and long_term.subject_id, standing.subject]
     named += request.protocol.subjects(request.body)
     named += (request.headers.get(name.lower()) for name in config.subject_headers)
     for value in named:

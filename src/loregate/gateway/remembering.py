@@ -9,11 +9,13 @@ from msgspec import Struct, structs
 from loregate.config import MemoryConfig
 from loregate.errors import Forbidden, LoregateError, ProviderFailed, Unauthenticated
 from loregate.gateway import block, clients
+from loregate.gateway.commit import Step, commit
 from loregate.gateway.exchange import Request
-from loregate.gateway.hidden import Hidden
 from loregate.gateway.history import History, reply_hash
-from loregate.gateway.ledger import Found, Restored
+from loregate.gateway.ledger import WHOLE, Found, Hidden, Restored
 from loregate.gateway.policy import Policy, State
+from loregate.gateway.sealed import seal
+from loregate.gateway.thread import Thread
 from loregate.gateway.turn import Cuts, Turn
 from loregate.logs import log
 from loregate.memory import capture
@@ -24,14 +26,12 @@ from loregate.memory.service import MemoryService
 from loregate.protocols.body import Body, Json, encode
 from loregate.protocols.neutral import Part, ToolResult, text_of
 from loregate.stamps import DAY, HOUR, now
-from loregate.storage import Connection, erasures, ledger
+from loregate.storage import Connection, ledger
 from loregate.storage.database import Database
 from loregate.tools.base import Result
 
 # Losing the ledger costs the provider's cache, so it has this long even where recall has less.
 _LEDGER_TIMEOUT_S = 0.5
-# The reply's last event waits this long for the commit, which then goes on without it.
-_COMMIT_TIMEOUT_S = 3.0
 
 
 class Remembering(Struct, frozen=True):
@@ -43,17 +43,22 @@ class Remembering(Struct, frozen=True):
     secret: bytes
     job_added: Callable[[], None]
 
-
-class RememberedTurn(Turn):
-    def __init__(self, request: Request, policy: Policy, cuts: Cuts, services: Remembering) -> None:
-        super().__init__(request, policy, cuts)
-        self._services = services
+    def history(self, request: Request, subject: str | None, thread_name: str) -> History:
         protocol, body = request.protocol, request.body
         items = protocol.items(body)
-        caller = [request.key.owner, policy.subject, clients.session_id(request), protocol.continues(body)]
-        self.history = History(items, protocol.messages(items), services.secret + encode(caller))
+        caller = [request.key.owner, subject, thread_name or clients.session_id(request), protocol.continues(body)]
+        return History(items, protocol.messages(items), self.secret + encode(caller))
+
+
+class RememberedTurn(Turn):
+    def __init__(self, request: Request, policy: Policy, cuts: Cuts, thread: Thread, services: Remembering) -> None:
+        super().__init__(request, policy, cuts, thread)
+        thread.own()
+        self._services = services
+        self.history = services.history(request, policy.subject, thread.name)
         self._found: Found = {}
-        self._restored = Restored(protocol, self.history, {}, set())
+        self._restored = Restored(request.protocol, self.history, {}, set())
+        self._condensed = WHOLE
         self._extracts = True
         self._heard: list[tuple[str, str]] = []  # in this request's hidden rounds, and from whom
         self.side_request = False
@@ -106,16 +111,16 @@ class RememberedTurn(Turn):
         for message in history.messages[spoken:]:
             texts += (("tool", text_of(part.parts)) for part in message.parts if isinstance(part, ToolResult))
             texts += [("assistant", clients.unwrapped(text_of(message.parts)))] * (message.role == "assistant")
-        turn, moment = _turn_id(history.hashes[spoken]), now()
+        turn, moment = history.turn_id(spoken), now()
         return Witness(
             [Said(speaker, text, turn, moment) for speaker, text in (*texts, *self._heard)],
             [quote.text for quote in self.quotes],
             history.conversation.hex(),
-            resumed=history.spoken is None,
+            resumed=not self._says_something_new,
         )
 
     def body(self) -> Body:
-        if not self._found and not self._restored.entry:
+        if not (self._found or self._restored.entry or self._condensed.start):
             return self.request.body
         return self.request.protocol.with_items(self.request.body, self._restored.items())
 
@@ -124,28 +129,30 @@ class RememberedTurn(Turn):
 
     @property
     def keeps_reply(self) -> bool:
-        return bool(self.history.turns)
+        return bool(self.history.turns) or self.thread.keeps
 
     async def commit(self, reply: Json, *, finished: bool) -> None:
         try:
             parts = self.request.protocol.reply_parts(reply)
         except ProviderFailed:
             parts, finished = [], False
-        saves = finished and self.policy.store is State.ACTIVE and self.history.spoken is not None
-        steps = self._ledger_steps(parts, writing_anyway=saves)
+        saves = finished and self.policy.store is State.ACTIVE and self._says_something_new
+        steps = self._ledger_steps(parts, writing_anyway=saves) if self.history.turns else []
+        steps += self.thread.steps(reply, self.policy.subject, recalled=bool(self.quotes)) if finished else []
         if saves:
             try:
                 steps.append(await self._services.memory.capture(self.request.key, self._captured(parts)))
             except LoregateError as error:  # from a hook
                 self.policy = self.policy.but(error.code, store=State.GATED_OFF)
-        if not steps:
-            return
-        # Unlike a timeout, waiting leaves the write to go on, as it must also when the client has left.
-        write = self._services.database.write(self._run, steps)
-        write.add_done_callback(partial(self._committed, saves and self._extracts))
-        await asyncio.wait([write], timeout=_COMMIT_TIMEOUT_S)
-        if not write.done() or write.exception():
+        if steps and not await commit(self._services.database, self.request, self.policy.subject, steps):
             self.policy = self.policy.but("store_unavailable", store=State.DEGRADED)
+        if saves and self._extracts:
+            self._services.job_added()
+
+    @property
+    def _says_something_new(self) -> bool:
+        """Words from the gateway's store were saved, or not, under the policy that they came with."""
+        return self.history.spoken is not None and self.history.spoken >= self.thread.earlier
 
     async def _restore(self) -> None:
         history, services, key = self.history, self._services, self.request.key
@@ -153,6 +160,7 @@ class RememberedTurn(Turn):
         try:
             async with asyncio.timeout(max(_LEDGER_TIMEOUT_S, services.config.recall_timeout_ms / 1000)):
                 found = await services.database.read(ledger.find, replies, now() - services.config.ledger_days * DAY)
+                condensed = await self.thread.condensed(history)
                 newest = history.hashes[history.newest]
                 quoted = {id_ for hash_, (_, quotes) in found.items() if hash_ != newest for id_ in quotes}
                 if quoted and self.policy.recall is State.ACTIVE:
@@ -160,8 +168,8 @@ class RememberedTurn(Turn):
         except Exception as error:
             self._recall_failed(error)
         else:
-            self._found = found
-            self._restored = Restored(self.request.protocol, history, found, withdrawn=quoted)
+            self._found, self._condensed = found, condensed
+            self._restored = Restored(self.request.protocol, history, found, quoted, condensed)
 
     async def _recall(self, text: str) -> list[ledger.Quote]:
         services, said = self._services, self.history.words.values()
@@ -194,10 +202,10 @@ class RememberedTurn(Turn):
         due = about_tools or (block.SAVING_ON if self.policy.store is State.ACTIVE else told and block.SAVING_OFF)
         return None if due == told else due
 
-    def _ledger_steps(self, reply: list[Part], *, writing_anyway: bool) -> list[Callable[[Connection], None]]:
+    def _ledger_steps(self, reply: list[Part], *, writing_anyway: bool) -> list[Step]:
         history, hidden, moment = self.history, self._restored.hidden, now()
         newest = history.hashes[history.newest]
-        steps: list[Callable[[Connection], None]] = []
+        steps: list[Step] = []
         if any(row.used_at < moment - HOUR for row, _ in self._found.values()):
             steps.append(partial(ledger.touch, conversation=history.conversation, moment=moment))
         # An empty entry keeps that of another branch, with the same history, from being restored in its place.
@@ -210,7 +218,7 @@ class RememberedTurn(Turn):
                 subject=self.policy.subject or "",
                 used_at=moment,
                 entry=self._restored.entry.encode(),
-                hidden=Hidden(self.request.protocol.name, hidden).seal(history.keys[history.newest])
+                hidden=seal(Hidden(self.request.protocol.name, hidden), history.keys[history.newest])
                 if hidden
                 else None,
             )
@@ -225,31 +233,11 @@ class RememberedTurn(Turn):
 
     def _captured(self, reply: list[Part]) -> capture.Turn:
         history, request = self.history, self.request
-        *earlier, newest = history.words
-        return capture.Turn(
-            id=_turn_id(history.hashes[newest]),
-            earlier=[_turn_id(history.hashes[position]) for position in earlier],
-            conversation=history.conversation.hex(),
-            subject=self.policy.subject,
-            request_id=request.id,
+        turn = history.to_save(max(history.words), self.policy.subject, request.id)
+        return structs.replace(
+            turn,
             model=self.policy.extraction_model or self._services.config.extraction_model or request.body.get("model"),
-            user_text=history.words[newest],
             reply_text="" if request.protocol.continues(request.body) else clients.unwrapped(text_of(reply)),
             recalled=[quote.text for quote in self.quotes],
             extract=self._extracts,
         )
-
-    def _run(self, connection: Connection, steps: list[Callable[[Connection], None]]) -> None:
-        if not erasures.overtook(connection, self.request.id, self.request.key.owner, self.policy.subject or ""):
-            for step in steps:
-                step(connection)
-
-    def _committed(self, saves: bool, write: "asyncio.Future[None]") -> None:
-        if error := write.exception():
-            log.error("a turn could not be committed", request_id=self.request.id, exc_info=error)
-        elif saves:
-            self._services.job_added()
-
-
-def _turn_id(hash_: bytes) -> str:
-    return f"mem_{hash_.hex()}"

@@ -25,7 +25,7 @@ class ProviderRefused(ProviderFailed):
     def __init__(self, crossing: Crossing, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
         super().__init__(f'Provider "{crossing.target.provider.name}" answered {status}.')
         self.status = status
-        self.rejects_reasoning = status == 400 and crossing.spoken.rejects_reasoning(body)
+        self.rejects_reasoning = status in (400, 404) and crossing.spoken.rejects_reasoning(body)
         self.rejects_effort = status == 400 and crossing.effort_refused(body)
         self.relayed_headers = headers
         self.body = body
@@ -37,8 +37,10 @@ class ProviderRefused(ProviderFailed):
 
 class _Envelope(Struct):
     usage: Json | None = None
+    id: object = None
 
 
+_NO_ENVELOPE = _Envelope()
 _decode_envelope = msgspec.json.Decoder(_Envelope).decode
 
 
@@ -57,7 +59,7 @@ class Round:
         self._outcome = ABANDONED
         self._given = b"{}"  # by the provider
         self._data: bytes | None = None
-        self._usage: Json | None = None
+        self._envelope = _NO_ENVELOPE
         if self.streams:
             self._source = self._spoken.assembler(crossing.body)
             self.stream: Stream = TranslatedStream(self.translation, self._source) if self.translation else self._source
@@ -70,7 +72,7 @@ class Round:
         try:
             self._given = data = await self._answer.read()
             try:
-                self._usage = _decode_envelope(data).usage
+                self._envelope = _decode_envelope(data)
             except (ValueError, RecursionError):
                 self._given = b"{}"
                 raise ProviderFailed(
@@ -141,9 +143,11 @@ class Round:
     def _settle(self) -> "asyncio.Future[None] | None":
         if not (bill := self._bill) or not bill.open:
             return None
-        reply = None
+        reply, usage, reply_id = None, self._envelope.usage, self._envelope.id
         if self.streams:
             reply = self._source.reply()
-        elif bill.logs or not self._usage:
+            usage, reply_id = reply.get("usage"), reply.get("id")
+        elif bill.logs or not usage:
             reply = msgspec.json.decode(self._given)
-        return bill.settle(self._outcome, self._spoken, reply.get("usage") if reply else self._usage, reply)
+        bill.stored_as = self._spoken.stored_as(reply_id)
+        return bill.settle(self._outcome, self._spoken, usage, reply)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from fnmatch import fnmatchcase
 
-from loregate.errors import BadRequest, Forbidden, ProviderFailed
+from loregate.errors import BadRequest, Forbidden, NotFound, ProviderFailed
 from loregate.gateway.accounting import ABANDONED, Accounting
 from loregate.gateway.call import Call, Purpose
 from loregate.gateway.crossing import Crossing
@@ -39,6 +39,10 @@ class Rounds:
         self._plain: set[Target] = set()  # models that have turned out not to reason
         self.via = f"1.1 {installation_id}"  # a request that arrives with this in its Via header has looped
 
+    @property
+    def first_alias(self) -> str | None:
+        return next(iter(self._catalog.aliases), None)
+
     def targets(self, key: Key, model: str) -> tuple[Target, ...]:
         """Of a model that a caller has named."""
         targets = self._catalog.resolve(model)
@@ -55,6 +59,14 @@ class Rounds:
 
     def speaks(self, target: Target, protocol: Protocol) -> bool:
         return target.provider.speaks(protocol.name) and (target.provider, protocol.name) not in self._lacks
+
+    def provider_stores(self, model: str) -> bool:
+        """Whether a response to this model can be continued at its provider. A fallback would not have it."""
+        try:
+            target, *others = self._catalog.resolve(model)
+        except NotFound:  # which the request is told in its turn
+            return True
+        return not others and target.provider.config.stores_responses and self.speaks(target, PROTOCOLS["responses"])
 
     async def open(self, call: Call) -> Round:
         """A round that has been admitted, and that a provider has accepted. Each attempt is a round."""
@@ -186,4 +198,6 @@ class Rounds:
             raise
         with closing(round_):
             await round_.read()
+            if not schema and _CHAT.truncated(round_.reply()):
+                raise ProviderFailed("The model ran out of tokens before the end of its answer.")
             return text_of(_CHAT.reply_parts(round_.reply()))

@@ -9,7 +9,7 @@ from loregate.errors import BadRequest
 from loregate.gateway import block
 from loregate.gateway.exchange import Request
 from loregate.gateway.offer import Asked, Terms
-from loregate.gateway.policy import State, resolve
+from loregate.gateway.policy import Standing, State, resolve
 from loregate.gateway.remembering import RememberedTurn
 from loregate.memory.assistant import Assistant
 from loregate.tools.base import Toolset
@@ -54,7 +54,7 @@ class ToolTurns:
 
     def outside_a_chat(self, request: Request, settings: MemorySettings) -> tuple[Composite, str]:
         """The memory tools, and the guidance for them."""
-        policy = resolve(request, self._config.memory, settings)
+        policy = resolve(request, self._config.memory, settings, Standing())
         allowed = Allowed(policy.recall is State.ACTIVE, policy.store is State.ACTIVE, settings.agent_forget)
         memory = MemoryTools(self._assistant, request.key, policy.subject, request.id, allowed, None)
         return Composite([memory], (), self._config.tools.timeout_s), _notice(memory, settings)

@@ -11,6 +11,7 @@ from loregate.gateway.ledger import without_reasoning
 from loregate.gateway.policy import Policy
 from loregate.gateway.round import ProviderRefused, Round
 from loregate.gateway.rounds import Rounds
+from loregate.gateway.thread import Thread
 from loregate.logs import log
 from loregate.protocols.body import Body, Json
 from loregate.protocols.neutral import Reasoning
@@ -29,12 +30,13 @@ def as_it_is(body: Body) -> Body:
 
 
 class Turn:
-    """Adds nothing and keeps nothing: the plain relay."""
+    """Adds nothing: the plain relay."""
 
     recalled: Sequence[str] = ()  # the memories that this turn brought in
     quotes: Sequence[Quote] = ()  # all that the model has in view
 
-    def __init__(self, request: Request, policy: Policy, cuts: Cuts) -> None:
+    def __init__(self, request: Request, policy: Policy, cuts: Cuts, thread: Thread) -> None:
+        self.thread = thread
         self.request = request
         self.policy = policy
         self._cuts = cuts
@@ -45,12 +47,15 @@ class Turn:
 
     async def open(self, rounds: Rounds, purpose: Purpose, shape: Shape) -> Round:
         try:
-            return await rounds.open(self._call(purpose, shape))
+            round_ = await rounds.open(self._call(purpose, shape))
         except ProviderRefused as refusal:
-            if refusal.rejects_reasoning and self.cut_reasoning():
-                log.info("the provider refused earlier reasoning; trying again without it", request_id=self.request.id)
-                return await rounds.open(self._call(purpose, shape))
-            raise
+            if not (refusal.rejects_reasoning and self.cut_reasoning()):
+                raise
+            log.info("the provider refused earlier reasoning; trying again without it", request_id=self.request.id)
+            round_ = await rounds.open(self._call(purpose, shape))
+        if round_.translation:
+            self.thread.own()
+        return round_
 
     def _call(self, purpose: Purpose, shape: Shape) -> Call:
         request = self.request
@@ -76,10 +81,12 @@ class Turn:
 
     @property
     def keeps_reply(self) -> bool:
-        return False
+        return self.thread.keeps
 
     async def commit(self, reply: Json, *, finished: bool) -> None:
         """Runs before the reply's last event. A reply that is not `finished` is as much as the client was sent."""
+        if finished:
+            await self.thread.commit(reply, self.policy.subject)
 
     def _reasoning(self) -> frozenset[bytes]:
         protocol = self.request.protocol

@@ -189,6 +189,10 @@ class Protocol(ABC):
         """Names history that the provider holds, and that comes before the body's own."""
         return ""
 
+    def stored_as(self, reply_id: object) -> str | None:
+        """The id by which the provider can be asked for a reply again."""
+        return None
+
     def with_usage(self, body: Body) -> Body:
         """A streaming request that makes the provider report its usage."""
         return body

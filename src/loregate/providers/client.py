@@ -18,10 +18,10 @@ class ProviderClient:
         headers: Mapping[str, str],
         query: str = "",
         model: str = "",
+        method: str = "POST",
     ) -> Answer:
-        """POST `body`, or GET without one."""
         self._called.add(provider)
-        return await provider.kind.call(path, body, headers, query, model)
+        return await provider.kind.call(method, path, body, headers, query, model)
 
     async def close(self) -> None:
         for provider in self._called:

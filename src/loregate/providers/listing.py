@@ -41,7 +41,9 @@ class ModelListing:
         query = "limit=1000" if provider.config.protocols == ["messages"] else ""
         try:
             async with asyncio.timeout(LISTING_TIMEOUT_S):
-                with closing(await self._client.call(provider, "/models", None, headers, query)) as answer:
+                with closing(
+                    await self._client.call(provider, "/models", None, headers, query, method="GET")
+                ) as answer:
                     if answer.status != 200:
                         raise ProviderFailed(f'Provider "{provider.name}" answered {answer.status} for its models.')
                     page = msgspec.json.decode(await answer.read(), type=_Page)

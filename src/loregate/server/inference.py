@@ -11,6 +11,7 @@ from loregate.gateway.call import Purpose
 from loregate.gateway.exchange import Outlet, Request
 from loregate.gateway.pipeline import Pipeline
 from loregate.gateway.round import ProviderRefused
+from loregate.gateway.stored.threads import Threads
 from loregate.logs import log
 from loregate.protocols import PROTOCOLS
 from loregate.protocols.base import Protocol
@@ -29,7 +30,15 @@ _FORWARDED_HEADER = re.compile(
 
 
 class Inference:
-    def __init__(self, pipeline: Pipeline, keyring: Keyring, via: str, most_bytes: int, other_routes: App) -> None:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        threads: Threads | None,
+        keyring: Keyring,
+        via: str,
+        most_bytes: int,
+        other_routes: App,
+    ) -> None:
         self._keyring = keyring
         self._via = via
         self._most_bytes = most_bytes
@@ -37,6 +46,8 @@ class Inference:
         self._routes: dict[str, tuple[Protocol, Handler]] = {
             f"/v1{protocol.path}": (protocol, pipeline.converse) for protocol in PROTOCOLS.values()
         }
+        if threads:
+            self._routes["/v1/responses"] = (PROTOCOLS["responses"], threads.converse)
         self._routes["/v1/messages/count_tokens"] = (PROTOCOLS["messages"], pipeline.count_tokens)
         embed = partial(pipeline.forward, purpose=Purpose.EMBEDDING, path="/embeddings")
         self._routes["/v1/embeddings"] = (PROTOCOLS["chat"], embed)

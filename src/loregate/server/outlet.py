@@ -7,6 +7,8 @@ from loregate.server.asgi import Message, Receive, Send
 
 
 class AsgiOutlet(Outlet):
+    _memory_status = "recall=not_requested; store=not_requested; recalled=0; reason=not_a_conversation"
+
     def __init__(self, send: Send, request_id: str) -> None:
         self._send = send
         self._request_id = request_id
@@ -30,6 +32,9 @@ class AsgiOutlet(Outlet):
         """The watcher ends by itself with the reply."""
         self._watcher = None
 
+    def report(self, memory_status: str) -> None:
+        self._memory_status = memory_status
+
     async def whole(self, status: int, headers: Headers, body: bytes) -> None:
         await self._start(status, [*headers, (b"content-length", b"%d" % len(body))])
         await self.end(body)
@@ -46,5 +51,5 @@ class AsgiOutlet(Outlet):
 
     async def _start(self, status: int, headers: Headers) -> None:
         self.started = True
-        headers += [(b"x-request-id", self._request_id.encode()), (b"x-loregate-memory", self.memory_status.encode())]
+        headers += [(b"x-request-id", self._request_id.encode()), (b"x-loregate-memory", self._memory_status.encode())]
         await self._send({"type": "http.response.start", "status": status, "headers": headers})

@@ -48,13 +48,15 @@ class Database:
             url = sa.URL.create("sqlite", database=str(config.data_dir / "loregate.db"))
             if config.database_url:
                 url = sa.make_url(config.database_url.get_secret_value())
-            if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+            if url.get_backend_name() != "sqlite":
                 raise StartupError("database_url: expected sqlite:///FILE")
-            # SQLite gives its -wal and -shm files the mode of the main one.
-            path = Path(str(url.database))
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not path.exists():
-                path.touch(mode=0o600)
+            if config.database_in_memory:  # this file system lets a process's connections share one database
+                url = sa.make_url("sqlite:///file:/loregate?vfs=memdb&uri=true")
+            else:  # SQLite gives its -wal and -shm files the mode of the main one
+                path = Path(str(url.database))
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if not path.exists():
+                    path.touch(mode=0o600)
             database = cls(url)
             with database.engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")

@@ -14,7 +14,17 @@ from sqlalchemy import Connection
 from loregate.stamps import now
 from loregate.storage import sql
 from loregate.storage.accounts import team_owner
-from loregate.storage.tables import changes, jobs, ledger, memories, prompts, spaces
+from loregate.storage.tables import (
+    changes,
+    conversation_items,
+    conversations,
+    jobs,
+    ledger,
+    memories,
+    prompts,
+    responses,
+    spaces,
+)
 from loregate.storage.view import View
 
 
@@ -101,8 +111,10 @@ def rows_among(connection: Connection, space: Space, embedder: str, seqs: Sequen
 
 def owners_of(connection: Connection, subject: str) -> set[str]:
     """Whoever has anything stored for a subject."""
-    queries = (sa.select(table.c.owner).where(table.c.subject == subject) for table in (spaces, jobs, ledger, prompts))
-    return set(connection.scalars(sa.union(*queries)))
+    tables = (spaces, jobs, ledger, prompts, responses, conversations)
+    queries = [sa.select(table.c.owner).where(table.c.subject == subject) for table in tables]
+    spoke = sa.select(conversations.c.owner).join(conversation_items).where(conversation_items.c.subject == subject)
+    return set(connection.scalars(sa.union(*queries, spoke)))
 
 
 def drop(connection: Connection, owner: str, subject: str | None) -> None:

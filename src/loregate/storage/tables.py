@@ -245,6 +245,63 @@ ledger_quotes = Table(
     required("line", Text),
 )
 
+# What a client sent and saw in one turn of Responses; the ledger has what the gateway added. A response that is no
+# longer readable stays for as long as a readable one follows from it.
+responses = Table(
+    "responses",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("parent", Text, index=True),
+    required("key_id", Text),
+    required("owner", Text),
+    required("subject", Text),
+    required("readable_until", Time, index=True),
+    required("size", BigInteger),
+    required("recalled", Boolean),
+    Column("native_parent", Text),  # the provider's own response that the chain began from
+    Column("input", LargeBinary),  # these three are null for one that was too large to keep
+    Column("output", LargeBinary),
+    Column("envelope", LargeBinary),
+    Index(None, "key_id", "readable_until"),
+    Index(None, "owner", "readable_until", "size"),
+)
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("owner", Text),
+    required("subject", Text),
+    required("created_at", Time),
+    required("metadata", sa.JSON),
+    Index(None, "owner", "subject"),
+)
+
+conversation_items = Table(
+    "conversation_items",
+    metadata,
+    Column("seq", Serial, primary_key=True),
+    required("conversation_id", Text, child_of("conversations.id")),
+    required("id", Text),
+    required("subject", Text),
+    required("item", LargeBinary),
+    Index(None, "conversation_id", "seq"),
+    sa.UniqueConstraint("conversation_id", "id"),
+    sqlite_autoincrement=True,
+)
+
+# Each stands for what came before a turn, and is encrypted under that history's key.
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("history", LargeBinary, primary_key=True),
+    required("owner", Text),
+    required("subject", Text),
+    required("used_at", Time, index=True),
+    required("sealed", LargeBinary),
+    Index(None, "owner", "subject"),
+)
+
 # One row for each round.
 usage = Table(
     "usage",
@@ -264,6 +321,8 @@ usage = Table(
     required("estimated", Boolean),
     required("duration_ms", Integer),
     required("memory_ids", Text),  # separated by spaces
+    Column("stored_as", Text),  # the id under which the provider keeps the reply
+    Index(None, "stored_as", **where("stored_as IS NOT NULL")),
     Index(None, "key_id", "created_at"),
     Index(None, "user_id", "created_at", **where("user_id IS NOT NULL")),
     Index(None, "team_id", "created_at", **where("team_id IS NOT NULL")),

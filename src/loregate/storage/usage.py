@@ -29,6 +29,7 @@ class UsageRow(Struct, frozen=True, gc=False):
     estimated: bool
     duration_ms: int
     memory_ids: str
+    stored_as: str | None
 
 
 class Prompt(Struct, frozen=True):
@@ -73,6 +74,10 @@ def page(connection: Connection, limit: int, offset: int, **wanted: str | None) 
     query = sql.select(usage, UsageRow).where(*sql.equal(usage, **wanted))
     query = query.order_by(usage.c.created_at.desc()).limit(limit).offset(offset)
     return sql.every(connection, UsageRow, query)
+
+
+def stored_as(connection: Connection, response_id: str) -> list[UsageRow]:
+    return sql.every(connection, UsageRow, sql.select(usage, UsageRow).where(usage.c.stored_as == response_id))
 
 
 def prompts_of(connection: Connection, request_id: str) -> list[Prompt]:

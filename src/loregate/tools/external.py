@@ -32,6 +32,7 @@ class ExternalTools:
 
     def __init__(self, config: ToolsConfig, environment: Mapping[str, str]) -> None:
         self._config = config
+        self._environment = environment
         self._tokens = _tokens(config, environment)
         self._resources = AsyncExitStack()
         self._routes = {
@@ -114,7 +115,7 @@ class ExternalTools:
             raise not_configured("MCP", "tools.mcp_servers or tools.mcp_url_prefixes")
         if self._mcp is None:
             module = await asyncio.to_thread(import_module, "loregate.tools.mcp_servers")
-            self._mcp = module.McpServers(self._config, self._tokens)
+            self._mcp = module.McpServers(self._config, self._tokens, self._environment)
         return self._mcp
 
     def _service(self, title: str, url: str) -> Service:

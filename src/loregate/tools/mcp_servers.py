@@ -13,6 +13,7 @@ from msgspec import Meta
 
 from loregate.config import ToolsConfig
 from loregate.errors import BadRequest
+from loregate.outbound import Route
 from loregate.protocols.body import Json, encode
 from loregate.protocols.neutral import Tool
 from loregate.tools.backend import BackendFailed, Entry, Opening, parsed
@@ -47,7 +48,8 @@ class _Place(NamedTuple):
 
 
 class McpServers:
-    def __init__(self, config: ToolsConfig, tokens: Mapping[str, str]) -> None:
+    def __init__(self, config: ToolsConfig, tokens: Mapping[str, str], environment: Mapping[str, str]) -> None:
+        self._environment = environment
         self._urls = {name: httpx2.URL(server.url) for name, server in config.mcp_servers.items()}
         self._prefixes = [_Place.of(httpx2.URL(prefix)).route for prefix in config.mcp_url_prefixes]
         self._tokens, self._timeout_s = tokens, config.timeout_s
@@ -104,11 +106,13 @@ class McpServers:
             if response.request.method == "POST":
                 status = response.status_code
 
+        route = Route(str(url), self._environment)
         http = httpx2.AsyncClient(
             headers={"authorization": f"Bearer {token}"} if token else None,
             event_hooks={"request": [guard], "response": [note]},
             timeout=self._timeout_s,
-            verify=_TLS,
+            proxy=str(route.proxy) if route.proxy else None,
+            verify=route.tls or _TLS,
             trust_env=False,
         )
         transport = streamable_http_client(str(url), http_client=http, keep_open_on_network_error=True)

@@ -46,6 +46,9 @@ class Responses(Protocol):
             return output
         return items.drop_reasoning(output, items.needs_storage)
 
+    def stored_as(self, reply_id: object) -> str | None:
+        return reply_id if isinstance(reply_id, str) and reply_id.isprintable() and len(reply_id) <= 256 else None
+
     def continues(self, body: Body) -> str:
         return str(body.get("previous_response_id") or body.get("conversation") or "")
 
@@ -69,4 +72,7 @@ class Responses(Protocol):
         )
 
     def rejects_reasoning(self, message: bytes) -> bool:
-        return b"encrypted_content" in message or (b"reasoning" in message and b"without its required" in message)
+        gone = b"'rs_" in message and b"not found" in message
+        return (
+            gone or b"encrypted_content" in message or (b"reasoning" in message and b"without its required" in message)
+        )

@@ -33,7 +33,9 @@ class Azure(HttpKind):
             "api-key": self._key
         } if self._key else {}
 
-    async def call(self, path: str, body: bytes | None, headers: Mapping[str, str], query: str, model: str) -> Answer:
+    async def call(
+        self, method: str, path: str, body: bytes | None, headers: Mapping[str, str], query: str, model: str
+    ) -> Answer:
         if self.config.api_version and path in _BY_DEPLOYMENT and not _DEPLOYMENT.fullmatch(model):
             return Whole(400, error_body(400, "model: a deployment's name has only letters, digits, _, - and dots."))
-        return await super().call(path, body, headers, query, model)
+        return await super().call(method, path, body, headers, query, model)

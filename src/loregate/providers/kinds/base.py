@@ -8,7 +8,15 @@ from loregate.config import ProtocolName, ProviderConfig
 from loregate.errors import StartupError
 from loregate.providers.answer import Answer
 
-_COMMON_SETTINGS = {"kind", "base_url", "protocols", "api_key_env", "timeout_s", "default_max_tokens"}
+_COMMON_SETTINGS = {
+    "kind",
+    "base_url",
+    "protocols",
+    "api_key_env",
+    "timeout_s",
+    "default_max_tokens",
+    "stores_responses",
+}
 
 
 class Kind(ABC):
@@ -24,8 +32,10 @@ class Kind(ABC):
             raise self.misconfigured(setting, f'not a setting of the kind "{config.kind}"')
 
     @abstractmethod
-    async def call(self, path: str, body: bytes | None, headers: Mapping[str, str], query: str, model: str) -> Answer:
-        """POST `body`, or GET without one. `path` is a protocol's, without /v1."""
+    async def call(
+        self, method: str, path: str, body: bytes | None, headers: Mapping[str, str], query: str, model: str
+    ) -> Answer:
+        """`path` is a protocol's, without /v1."""
 
     @abstractmethod
     async def close(self) -> None: ...

@@ -30,11 +30,13 @@ class HttpKind(Kind):
     def endpoint(self, path: str, query: str, model: str) -> tuple[URL, dict[str, str]]:
         """The address, and the headers that carry the key."""
 
-    async def call(self, path: str, body: bytes | None, headers: Mapping[str, str], query: str, model: str) -> Answer:
+    async def call(
+        self, method: str, path: str, body: bytes | None, headers: Mapping[str, str], query: str, model: str
+    ) -> Answer:
         url, credentials = self._recent_endpoint(path, query, model)
         try:
             response = await self._route.session(self._timeout).request(
-                "GET" if body is None else "POST",
+                method,
                 url,
                 data=body,
                 headers={**headers, "content-type": "application/json", **credentials},

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from starlette.routing import Route
 
-from loregate.server.api import admin, edge, health, memory, models, notes, usage
+from loregate.server.api import admin, edge, health, memory, models, notes, stored, usage
 from loregate.server.api.context import Services
 from loregate.server.asgi import App
 from loregate.server.mcp import McpEndpoint
@@ -17,6 +17,8 @@ def build(services: Services) -> App:
     api.state.services = services
     for routes in (health, models, memory, notes, admin, usage):
         api.include_router(routes.router)
+    api.include_router(stored.responses)
+    api.include_router(stored.conversations)
     api.router.routes.append(Route("/mcp", McpEndpoint(services.keyring, services.tools)))
-    edge.install(api, services.config.max_body_bytes)
+    edge.install(api, services.keyring, services.config.max_body_bytes)
     return api

@@ -12,6 +12,8 @@ from loregate.access.meter import Meter
 from loregate.config import Config
 from loregate.gateway.erasure import Erasure
 from loregate.gateway.rounds import Rounds
+from loregate.gateway.stored.conversations import Conversations
+from loregate.gateway.stored.responses import Responses
 from loregate.gateway.tool_turns import ToolTurns
 from loregate.memory.embedder import Embedder
 from loregate.memory.entries import Entries
@@ -36,6 +38,8 @@ class Services:
     listing: ModelListing
     rounds: Rounds
     tools: ToolTurns
+    responses: Responses
+    conversations: Conversations
 
 
 async def _services(request: Request) -> Services:

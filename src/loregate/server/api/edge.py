@@ -5,26 +5,30 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from loregate.access.keyring import Keyring
 from loregate.config import describe
 from loregate.errors import BadRequest, LoregateError, Unprocessable
 from loregate.protocols.base import openai_error
-from loregate.server.asgi import App, ClientLeft, Message, Receive, Send, headers_of, read_body
+from loregate.server.asgi import App, ClientLeft, Message, Receive, Send, headers_of, presented_key, read_body
 from loregate.stamps import new_id
 
 # The APIs take small documents, and read them before they know the caller.
 MOST_BYTES = 1024 * 1024
 # These check the key first, and then read their bodies as a stream.
 _STREAMING_PATHS = ("/memory/v2/import",)
+# These take items as large as inference does, from a known caller, and a bad value there is 400.
+_OPENAI_PATHS = ("/v1/conversations", "/v1/responses")
 
 
-def install(api: FastAPI, most_bytes: int) -> None:
-    api.add_middleware(_Edge, most_bytes=min(most_bytes, MOST_BYTES))
+def install(api: FastAPI, keyring: Keyring, most_bytes: int) -> None:
+    api.add_middleware(_Edge, keyring=keyring, most_bytes=most_bytes)
     for kind in (LoregateError, RequestValidationError, HTTPException, Exception):
         api.add_exception_handler(kind, _handle)
 
 
 class _Edge:
-    def __init__(self, app: App, most_bytes: int) -> None:
+    def __init__(self, app: App, keyring: Keyring, most_bytes: int) -> None:
+        self._keyring = keyring
         self._app = app
         self._most_bytes = most_bytes
 
@@ -41,7 +45,11 @@ class _Edge:
 
         try:
             if scope["path"] not in _STREAMING_PATHS:
-                body = await read_body(headers_of(scope), receive, self._most_bytes)
+                headers, most = headers_of(scope), min(self._most_bytes, MOST_BYTES)
+                if scope["path"].startswith(_OPENAI_PATHS):
+                    await self._keyring.authenticate(presented_key(headers))
+                    most = self._most_bytes
+                body = await read_body(headers, receive, most)
                 unread.append({"type": "http.request", "body": body})
         except LoregateError as error:
             await _response(error)(scope, receive, send_with_headers)
@@ -54,9 +62,10 @@ class _Edge:
 _SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 
-async def _handle(_: Request, error: Exception) -> JSONResponse:
+async def _handle(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
-        return _response(_invalid(error))
+        invalid = _invalid(error)
+        return _response(BadRequest(invalid.message) if request.url.path.startswith(_OPENAI_PATHS) else invalid)
     if isinstance(error, HTTPException):
         unreadable = "The request body is not valid JSON, or is nested too deeply."
         known = LoregateError(unreadable if error.status_code == 400 else error.detail, code="invalid_request")

@@ -56,7 +56,9 @@ class Library(Kind):
             raise self.misconfigured("service", f"the SDK for {service} is not installed. Run {command}") from None
         return found
 
-    async def call(self, path: str, body: bytes | None, headers: Mapping[str, str], query: str, model: str) -> Answer:
+    async def call(
+        self, method: str, path: str, body: bytes | None, headers: Mapping[str, str], query: str, model: str
+    ) -> Answer:
         if body is None or path not in ("/chat/completions", "/embeddings"):
             return Whole(404, error_body(404, f'Provider "{self.name}" has no {path}.'))
         feed = Feed(self.name, self._threads, self._run(path, body, model), self.config.timeout_s)

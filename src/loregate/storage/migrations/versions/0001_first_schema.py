@@ -20,6 +20,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
     )
     op.create_table(
+        "conversations",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("metadata", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_conversations")),
+    )
+    op.create_index(op.f("ix_conversations_owner_subject"), "conversations", ["owner", "subject"], unique=False)
+    op.create_table(
         "erasures",
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("at", sa.BigInteger(), nullable=False),
@@ -228,6 +238,28 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_receipts_expires_at"), "receipts", ["expires_at"], unique=False)
     op.create_table(
+        "responses",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("parent", sa.Text(), nullable=True),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("readable_until", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("recalled", sa.Boolean(), nullable=False),
+        sa.Column("native_parent", sa.Text(), nullable=True),
+        sa.Column("input", sa.LargeBinary(), nullable=True),
+        sa.Column("output", sa.LargeBinary(), nullable=True),
+        sa.Column("envelope", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_responses")),
+    )
+    op.create_index(op.f("ix_responses_key_id_readable_until"), "responses", ["key_id", "readable_until"], unique=False)
+    op.create_index(
+        op.f("ix_responses_owner_readable_until_size"), "responses", ["owner", "readable_until", "size"], unique=False
+    )
+    op.create_index(op.f("ix_responses_parent"), "responses", ["parent"], unique=False)
+    op.create_index(op.f("ix_responses_readable_until"), "responses", ["readable_until"], unique=False)
+    op.create_table(
         "spaces",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
@@ -245,6 +277,17 @@ def upgrade() -> None:
         sa.Column("usd", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("holder", "day", name=op.f("pk_spend")),
     )
+    op.create_table(
+        "summaries",
+        sa.Column("history", sa.LargeBinary(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("used_at", sa.BigInteger(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("history", name=op.f("pk_summaries")),
+    )
+    op.create_index(op.f("ix_summaries_owner_subject"), "summaries", ["owner", "subject"], unique=False)
+    op.create_index(op.f("ix_summaries_used_at"), "summaries", ["used_at"], unique=False)
     op.create_table(
         "teams",
         sa.Column("id", sa.Text(), nullable=False),
@@ -286,11 +329,20 @@ def upgrade() -> None:
         sa.Column("estimated", sa.Boolean(), nullable=False),
         sa.Column("duration_ms", sa.Integer(), nullable=False),
         sa.Column("memory_ids", sa.Text(), nullable=False),
+        sa.Column("stored_as", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_usage")),
     )
     op.create_index(op.f("ix_usage_created_at"), "usage", ["created_at"], unique=False)
     op.create_index(op.f("ix_usage_key_id_created_at"), "usage", ["key_id", "created_at"], unique=False)
     op.create_index(op.f("ix_usage_request_id"), "usage", ["request_id"], unique=False)
+    op.create_index(
+        op.f("ix_usage_stored_as"),
+        "usage",
+        ["stored_as"],
+        unique=False,
+        sqlite_where=sa.text("stored_as IS NOT NULL"),
+        postgresql_where=sa.text("stored_as IS NOT NULL"),
+    )
     op.create_index(
         op.f("ix_usage_team_id_created_at"),
         "usage",
@@ -329,6 +381,29 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("space_id", "revision", name=op.f("pk_changes")),
     )
     op.create_index(op.f("ix_changes_created_at"), "changes", ["created_at"], unique=False)
+    op.create_table(
+        "conversation_items",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("conversation_id", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("item", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"],
+            ["conversations.id"],
+            name=op.f("fk_conversation_items_conversation_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("seq", name=op.f("pk_conversation_items")),
+        sa.UniqueConstraint("conversation_id", "id", name=op.f("uq_conversation_items_conversation_id_id")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_conversation_items_conversation_id_seq"),
+        "conversation_items",
+        ["conversation_id", "seq"],
+        unique=False,
+    )
     op.create_table(
         "ledger_quotes",
         sa.Column("entry_id", sa.BigInteger(), nullable=False),

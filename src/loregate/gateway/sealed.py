@@ -1,0 +1,23 @@
+"""What the gateway keeps of a conversation beyond what the client has: hidden rounds, and summaries.
+
+They hold whatever was written, and must come back to the byte, so secrets cannot be taken out. They are encrypted
+instead, under a key that only the conversation's own history gives.
+"""
+
+import os
+from typing import TypeVar
+
+import msgspec
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+T = TypeVar("T")
+_NONCE_BYTES = 12
+
+
+def seal(value: object, key: bytes) -> bytes:
+    nonce = os.urandom(_NONCE_BYTES)
+    return nonce + AESGCM(key).encrypt(nonce, msgspec.json.encode(value), None)
+
+
+def unseal(sealed: bytes, key: bytes, kind: type[T]) -> T:
+    return msgspec.json.decode(AESGCM(key).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None), type=kind)

@@ -1,0 +1,1 @@
+"""Responses' state, kept by the gateway: stored responses, conversations, and their summaries."""
