@@ -65,6 +65,7 @@ def shared_gateway(
             shared_provider,
             providers={
                 **{f"only-{name}": shared_provider.config(protocols=[name]) for name in PROTOCOLS},
+                "forgetful": shared_provider.config(stores_responses=False),
                 "impatient": shared_provider.config(timeout_s=0.3),
                 "dead": shared_provider.config(base_url=f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"),
                 "itself": shared_provider.config(

@@ -76,7 +76,9 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
         pipeline = Pipeline(rounds, keyring, remembering, tools, log_prompts=config.log_prompts)
         condenser = Condenser(config.short_term_memory, database, rounds)
         stack.push_async_callback(condenser.close)
-        threads = Threads(config.responses, database, rounds, pipeline, condenser) if config.history != "none" else None
+        stored = Responses(database, meter, catalog, client)
+        keeps = config.history != "none"
+        threads = Threads(config.responses, database, rounds, pipeline, condenser, stored) if keeps else None
 
         async def sweep() -> None:
             await database.write(ledger.sweep, now() - config.memory.ledger_days * DAY, config.memory.ledger_entries)
@@ -109,7 +111,7 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
             listing=ModelListing(catalog, client),
             rounds=rounds,
             tools=tools,
-            responses=Responses(database, meter, catalog, client),
+            responses=stored,
             conversations=Conversations(remembering, keyring),
         )
         yield Inference(pipeline, threads, keyring, rounds.via, config.max_body_bytes, api.build(services))

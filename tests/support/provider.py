@@ -14,6 +14,7 @@ from typing import Self
 
 from aiohttp import web
 
+from tests.support import kept
 from tests.support.recorded import Recorded
 from tests.support.replies import Answer, Fact, Failure, Gate, Raw, Reply, facts_json
 from tests.support.waiting import eventually
@@ -67,7 +68,7 @@ class Script:
 
 
 class Provider:
-    """Scripts: `chat` (all three protocols), `extraction`, `counting`, `embeddings` and `models`."""
+    """Scripts: `chat` (all three protocols), `extraction`, `condensation`, `counting`, `embeddings` and `models`."""
 
     def __init__(self, protocols: Iterable[str] = PROTOCOLS) -> None:
         self.protocols = list(protocols)
@@ -79,12 +80,13 @@ class Provider:
         self.requests: list[Recorded] = []
         self.chat = Script(lambda request: request.newest_user_text or "ok")
         self.extraction = Script(lambda _: facts_json())
+        self.condensation = Script(lambda _: "They talked.")
         self.counting = Script(lambda request: _json({"input_tokens": len(request.raw) // 4}))
         self.embeddings = Script(_embed)
         self.models = Script(_list_models)
 
     def release(self) -> None:
-        for script in (self.chat, self.extraction, self.counting, self.embeddings, self.models):
+        for script in (self.chat, self.extraction, self.condensation, self.counting, self.embeddings, self.models):
             script.release()
 
     def extracts(self, *facts: Fact) -> None:
@@ -121,6 +123,7 @@ class Provider:
         app = web.Application(client_max_size=2**27)
         for name, wire in WIRES.items():
             app.router.add_post(wire.path, self._handler(name, self._infer))
+        app.router.add_get("/v1/responses/{id}", self._handler("responses", self._retrieve))
         app.router.add_post("/v1/messages/count_tokens", self._handler("messages", self._count))
         app.router.add_post("/v1/embeddings", self._handler("chat", lambda r: self._ask(self.embeddings, r)))
         app.router.add_get("/v1/models", self._handler("chat", lambda r: self._ask(self.models, r)))
@@ -146,6 +149,10 @@ class Provider:
         script.requests.append(request)
         return await script.answer(request)
 
+    async def _retrieve(self, request: Recorded) -> Answer:
+        found = kept.find(self.chat.requests, request.path.rpartition("/")[2])
+        return _json(found[1]) if found else Failure(404, "No such response.")
+
     async def _count(self, request: Recorded) -> Answer:
         if "messages" not in self.protocols:
             return Failure(404, f"No route {request.path}")
@@ -154,10 +161,11 @@ class Provider:
     async def _infer(self, request: Recorded) -> Answer:
         if request.protocol not in self.protocols:
             return Failure(404, f"No route {request.path}")
-        script = self.extraction if request.headers.get("x-loregate-purpose") == "extraction" else self.chat
+        background = {"extraction": self.extraction, "condensation": self.condensation}
+        script = background.get(request.headers.get("x-loregate-purpose"), self.chat)
         script.requests.append(request)
         try:
-            WIRES[request.protocol].check(request.json)
+            WIRES[request.protocol].check(kept.expanded(self.chat.requests, request))
         except Rejected as rejection:
             return Failure(400, str(rejection))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

@@ -39,7 +39,6 @@ class Pipeline:
         settings = self._keyring.settings
         policy = resolve(request, self._remembering.config, settings, thread.standing)
         outlet.report(policy.header(0))
-        thread.admit(policy)
         self._model(request)
         if policy.extraction_model:
             self._rounds.targets(request.key, policy.extraction_model)
@@ -51,8 +50,9 @@ class Pipeline:
                 policy = structs.replace(
                     policy, subject=named_subject(request, self._remembering.config, thread.standing)
                 )
-            if not (asked.external or thread.earlier):
-                return await self._answer(Turn(request, policy, self._cuts, thread), outlet)
+        thread.admit(policy)
+        if not (policy.active or asked.external or thread.earlier):
+            return await self._answer(Turn(request, policy, self._cuts, thread), outlet)
         turn = RememberedTurn(request, policy, self._cuts, thread, self._remembering)
         if not asked.external and asked.memory is None and settings.mode == "inject":
             await turn.restore()

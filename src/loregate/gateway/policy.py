@@ -59,6 +59,7 @@ class Standing(Struct, frozen=True):
 
     policy: str | None = None
     subject: str | None = None
+    inherited_subject: str | None = None  # gives way to any that the request names
 
 
 class ShortTerm(Struct):
@@ -160,6 +161,7 @@ def _subject(request: Request, long_term: _LongTerm | None, config: MemoryConfig
     named: list[Any] = [request.headers.get(SUBJECT_HEADER), long_term and long_term.subject_id, standing.subject]
     named += request.protocol.subjects(request.body)
     named += (request.headers.get(name.lower()) for name in config.subject_headers)
+    named.append(standing.inherited_subject)
     for value in named:
         if value is None or (subject := str(value).strip()) == "":
             continue

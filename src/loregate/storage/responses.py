@@ -27,7 +27,6 @@ class Stored(Struct, frozen=True):
 class Link(Struct, frozen=True):
     input: bytes
     output: bytes
-    size: int
 
 
 _r = responses.c
@@ -37,11 +36,16 @@ _GET = sql.select(responses, Stored).where(
 )
 _up = sa.select(_r.id, _r.parent, sa.literal(0).label("depth")).where(_r.id == sa.bindparam("id")).cte(recursive=True)
 _up = _up.union_all(sa.select(_r.id, _r.parent, _up.c.depth + 1).join(_up, _up.c.parent == _r.id))
-_CHAIN = sa.select(_up.c.depth, _r.input, _r.output, _r.size).join(_up, _up.c.id == _r.id)
+_CHAIN = sa.select(_up.c.depth, _r.input, _r.output).join(_up, _up.c.id == _r.id)
 _child = responses.alias("child")
 _UNNEEDED = (_r.readable_until <= _NOW) & ~sa.exists().where(_child.c.parent == _r.id)
 _PRUNE = sa.delete(responses).where(_r.id == sa.bindparam("id"), _UNNEEDED).returning(_r.parent, _r.size)
-_CLOSE = sa.update(responses).where(_r.id == sa.bindparam("closed")).values(readable_until=0, envelope=None)
+_ENVELOPE_SIZE = sa.select(sa.func.length(_r.envelope)).where(_r.id == sa.bindparam("id"))
+_CLOSE = (
+    sa.update(responses)
+    .where(_r.id == sa.bindparam("closed"))
+    .values(readable_until=0, envelope=None, size=_r.size - sa.func.coalesce(sa.func.length(_r.envelope), 0))
+)
 _BEYOND_COUNT = (
     sa.select(_r.id)
     .where(_r.key_id == sa.bindparam("key_id"), _r.readable_until > _NOW)
@@ -81,8 +85,9 @@ def add(connection: Connection, new: Stored, most_for_a_key: int, most_bytes: in
 
 def close(connection: Connection, id_: str) -> int:
     """It can no longer be read or continued. Gives the bytes that this frees."""
+    envelope: int = connection.scalar(_ENVELOPE_SIZE, {"id": id_}) or 0
     connection.execute(_CLOSE, {"closed": id_})
-    return _prune(connection, id_)
+    return envelope + _prune(connection, id_)
 
 
 def delete_all(connection: Connection, owner: str, subject: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Responses, as a provider that stores nothing speaks it."""
+"""Responses. What a provider stores of it is in `kept`."""
 
 from collections.abc import Iterator
 
@@ -27,8 +27,6 @@ class Responses(Wire):
     def check(self, body: Json) -> None:
         if not isinstance(body.get("input"), str):
             require_list(body, "input")
-        if body.get("previous_response_id"):
-            raise Rejected(f"Previous response with id '{body['previous_response_id']}' not found.")
         items = self.items(body)
         unanswered: set[str] = set()
         for item, following in zip(items, [*items[1:], {}], strict=True):

@@ -105,7 +105,7 @@ class Conversations:
     ) -> list[Json]:
         """The user's words among them are saved in the same transaction."""
         services, asked = self._services, standing(conversation)
-        request.protocol.messages(items)  # refuses one of the wrong shape
+        state.require_items(items)
         policy, saves = policies.resolve(request, services.config, self._keyring.settings, asked), []
         if policy.store is State.ACTIVE:
             whole = structs.replace(request, body=request.protocol.with_items(Body({}), [*earlier, *items]))

@@ -51,10 +51,18 @@ class Responses:
         await self._database.purge()
         return {"id": id_, "object": "response", "deleted": True}
 
+    async def native(self, key: Key, id_: str) -> UsageRow | None:
+        """The round that made a provider's response. Keys share a provider's account, but not its responses."""
+        await self._meter.flush()
+        rows = await self._database.read(usage.stored_as, id_.replace("\0", ""))
+        own = next((row for row in rows if row.key_id == key.id), None)
+        if rows and not own:
+            raise unknown(id_)
+        return own
+
     async def at_provider(self, key: Key, id_: str, method: str, tail: str, query: str) -> tuple[int, bytes]:
         """The provider's own answer about a response that it keeps."""
-        await self._meter.flush()
-        row = await self._database.read(native, key, id_)
+        row = await self.native(key, id_)
         if not row or (tail == "/input_items" and row.memory_ids):  # the provider's copy has what was recalled
             raise unknown(id_)
         provider, path = self._catalog.resolve(row.model)[0].provider, f"/responses/{quote(id_, safe='')}{tail}"
@@ -69,15 +77,6 @@ def get(connection: Connection, key: Key, id_: str) -> Stored:
         message = "This response was too large to keep: its history is beyond responses.owner_mb."
         raise NotFound(message, code="response_too_large")
     return stored
-
-
-def native(connection: Connection, key: Key, id_: str) -> UsageRow | None:
-    """The round that made a provider's response. Keys share the provider's account, but not each other's responses."""
-    rows = usage.stored_as(connection, id_.replace("\0", ""))
-    own = next((row for row in rows if row.key_id == key.id), None)
-    if rows and not own:
-        raise unknown(id_)
-    return own
 
 
 def unknown(id_: str) -> NotFound:

@@ -34,13 +34,20 @@ from loregate.storage.responses import Stored
 
 class Threads:
     def __init__(
-        self, config: ResponsesConfig, database: Database, rounds: Rounds, pipeline: Pipeline, condenser: Condenser
+        self,
+        config: ResponsesConfig,
+        database: Database,
+        rounds: Rounds,
+        pipeline: Pipeline,
+        condenser: Condenser,
+        stored: retrieving.Responses,
     ) -> None:
         self.config = config
         self.database = database
         self.rounds = rounds
         self.condenser = condenser
         self._pipeline = pipeline
+        self._stored = stored
 
     async def converse(self, request: Request, outlet: Outlet) -> None:
         body = request.body
@@ -48,7 +55,10 @@ class Threads:
         if previous and conversation:
             raise BadRequest("Give previous_response_id or conversation, not both.", param="conversation")
         past = _Past()
-        if previous:
+        if previous and not previous.startswith(retrieving.ID_PREFIX):
+            await self._stored.native(request.key, previous)
+            past = _Past(native_parent=previous)
+        elif previous:
             past = await self.database.read(_chain, request, previous)
         elif conversation:
             past = await self.database.read(_conversation, request, conversation)
@@ -67,12 +77,9 @@ class _Past(Struct, frozen=True):
 
 
 def _chain(connection: Connection, request: Request, id_: str) -> _Past:
-    if not id_.startswith(retrieving.ID_PREFIX):
-        retrieving.native(connection, request.key, id_)
-        return _Past(native_parent=id_)
     parent, links = retrieving.get(connection, request.key, id_), responses.chain(connection, id_)
     items = [item for link in links for part in (link.input, link.output) for item in msgspec.json.decode(part)]
-    return _Past(items, sum(link.size for link in links), parent, parent.native_parent)
+    return _Past(items, sum(len(link.input) + len(link.output) for link in links), parent, parent.native_parent)
 
 
 def _conversation(connection: Connection, request: Request, id_: str) -> _Past:
@@ -100,7 +107,7 @@ class _Kept(Thread):
         if past.conversation:
             self.name, self.standing = past.conversation.id, conversing.standing(past.conversation)
         elif past.parent:
-            self.standing = Standing(subject=past.parent.subject or None)
+            self.standing = Standing(inherited_subject=past.parent.subject or None)
         if self.expanded is not request or not threads.rounds.provider_stores(body.typed("model", str) or ""):
             self.own()
         self._condenser_model = self._asks_to_condense() if self.earlier else None
@@ -112,7 +119,8 @@ class _Kept(Thread):
                 code="recall_turned_off",
                 param="previous_response_id",
             )
-        if parent and parent.subject and policy.subject not in (None, parent.subject):
+        another = parent and parent.subject and policy.subject not in (None, parent.subject)
+        if parent and another and self._request.key.subjects != "ignore":
             raise retrieving.unknown(parent.id)
 
     def own(self) -> None:
@@ -162,6 +170,7 @@ class _Kept(Thread):
         past, key, config = self._past, self._request.key, self._threads.config
         parts = [encode(given), encode(output), encode(reply | self.fields | {"output": []})]
         recalled = recalled or bool(past.parent and past.parent.recalled)
+        subject = (past.parent and past.parent.subject) or subject  # so that erasure takes a chain to its end
         row = Stored(
             self.fields["id"], past.parent.id if past.parent else None, key.id, key.owner, subject or "",
             now() + int(config.hours * HOUR), sum(map(len, parts)), recalled,

@@ -1,14 +1,12 @@
 """What it takes to keep Responses' state in the provider's stead."""
 
-from contextlib import suppress
-
-import msgspec
-
 from loregate.errors import BadRequest, Conflict
 from loregate.protocols import sse
-from loregate.protocols.body import Body, Json
+from loregate.protocols.body import MISSHAPEN, Body, Json
 from loregate.protocols.neutral import Message, ToolCall, ToolResult
+from loregate.protocols.responses.items import read
 
+_ROLES = ("user", "assistant", "system", "developer")
 _ID_PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc", "function_call_output": "fco"}
 
 
@@ -36,6 +34,22 @@ def id_prefix(item: Json) -> str:
     return _ID_PREFIXES.get(item.get("type") or "message", "item")
 
 
+def require_items(items: list[Json]) -> None:
+    """A conversation lasts, so one item that no provider takes would fail every later request."""
+    for position, item in enumerate(items):
+        try:
+            read(item)
+        except MISSHAPEN:
+            cause = "a field is missing or has the wrong type"
+        else:
+            if (item.get("type") or "message") != "message" or item.get("role") in _ROLES:
+                continue
+            if "role" not in item and isinstance(item.get("id"), str):  # a reference
+                continue
+            cause = f"expected a type, or one of the roles {', '.join(_ROLES)}"
+        raise BadRequest(f"items[{position}]: not a valid item: {cause}.", param=f"items[{position}]")
+
+
 def listed(item: Json, id_: str) -> Json:
     """An item as a list shows it: with its id, its type, and its content in parts."""
     item = item | {"id": id_, "type": item.get("type") or ("message" if "role" in item else "item_reference")}
@@ -54,11 +68,8 @@ def is_cut_short(item: Json) -> bool:
 
 
 def marked(output: list[Json], *, truncated: bool) -> list[Json]:
-    """Not every provider says so of a call that it cut short."""
+    """Not every provider says so of a call that it cut short, and Messages even leaves its arguments well formed."""
     if truncated and output and output[-1].get("type") == "function_call":
-        with suppress(ValueError, RecursionError):
-            msgspec.json.decode(output[-1].get("arguments") or "")
-            return output
         return [*output[:-1], output[-1] | {"status": "incomplete"}]
     return output
 
