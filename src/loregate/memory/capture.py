@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from loregate.access.visibility import Grants, Use
-from loregate.memory import records, sentences, terms
+from loregate.memory import quotes, records, sentences, terms
 from loregate.memory.scrub import REMOVED, scrub
 from loregate.stamps import DAY, HOUR, now
 from loregate.storage import Connection, jobs, memories, provenance
@@ -89,5 +89,12 @@ def _news(reply: str, said: str, recalled: list[str]) -> str:
     if all(_DICTATION.match(sentence) for sentence in parts):
         return ""
     told = [sentence for sentence in parts if not sentences.asks(sentence)]
-    own = "\n".join(sentence for sentence in sentences.split(reply) if not _SELF_TALK.search(sentence))
-    return sentences.without_restatements(own, [*recalled, *told])
+    names = terms.term_set(said)
+    own = [
+        sentence
+        for sentence in sentences.split(reply)
+        # One that names something new is an answer, however many of the user's words it has.
+        if not _SELF_TALK.search(sentence)
+        and (quotes.names(sentence) - names or sentences.without_restatements(sentence, told))
+    ]
+    return sentences.without_restatements("\n".join(own), recalled)

@@ -19,6 +19,7 @@ from loregate.storage.memories import Memory
 
 _KNOWN_FOR_A_TURN = 5
 _MOST_KNOWN = 12
+_LIKING = re.compile(r"(?i)\b(?:love|enjoy|prefer)s?\b")
 _NEGATION = re.compile(r"(?i)\b(?:not|no|never|cannot)\b|n['’]t\b")
 
 
@@ -106,11 +107,12 @@ def _verify(extraction: Extraction, fact: Fact) -> Proposal | None:
 
 def _may_repeat(new: str, old: str) -> bool:
     """A wrong merge loses a fact, so the model's word is not enough."""
-    new_terms, old_terms = (terms.term_set(text) - terms.term_set("user") for text in (new, old))
+    new_terms, old_terms = (terms.term_set(_LIKING.sub("like", text)) - terms.term_set("user") for text in (new, old))
+    added = new_terms - old_terms
     return (
         quotes.figures(new) <= quotes.figures(old)
         and bool(_NEGATION.search(new)) == bool(_NEGATION.search(old))
-        and 2 * len(new_terms & old_terms) >= min(len(new_terms), len(old_terms))
+        and (not added or (len(added) == 1 and old_terms <= new_terms))  # not one word in another's place
         and quotes.names(new) <= old_terms
     )
 

@@ -13,7 +13,6 @@ from loregate.storage.jobs import Job
 from loregate.storage.memories import Memory
 
 MOST_FACTS = 16
-MAX_TOKENS = 4096
 
 _INSTRUCTIONS = """\
 You keep a user's long-term memory. Read what the user said in each turn, and list the facts worth keeping.

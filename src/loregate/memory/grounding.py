@@ -45,9 +45,9 @@ def ground(claim: Memory, sources: Sequence[Said], known: Sequence[str]) -> tupl
         if not sentences.without_restatements(quote, known):
             raise Ungrounded("it only repeats what is in memory already")
         claim = structs.replace(claim, title=None, when_to_use=None)
-    if quotes.is_bare(around) or (sentences.only_asks(around) and not quotes.tells_within_a_question(quote)):
+    if quotes.is_bare(around) or (sentences.only_asks(around) and not quotes.tells_within_a_question(quote, around)):
         raise Ungrounded("its evidence states no fact")
-    if not quotes.supports(" ".join(each.text for each in sources), content):
+    if not quotes.supports(said.text, " ".join(each.text for each in sources), content):
         raise Ungrounded("its content has numbers or words that the turn does not bear out")
     grounded = structs.replace(
         classified(claim),

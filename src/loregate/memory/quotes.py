@@ -6,10 +6,19 @@ from loregate.memory import sentences, terms
 
 _MOST_QUOTE_CHARACTERS = 2000
 _PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
-_DATE = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}|\d\d?(?:st|nd|rd|th)?")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DATE = re.compile(
+    rf"(?i)\b(?:(?:\d\d?[./]){{2}})?(?:19|20)\d\d(?:[-/]\d\d){{0,2}}\b|\b{_DAY} (?:of )?{_MONTH}|\b{_MONTH} {_DAY}\b"
+)
+_NUMBER = re.compile(r"\d+(?:,\d{3})*")
+_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()
+_CLAUSE_END = re.compile(r"[,;，¿]")
+_SUPPOSING = re.compile(r"(?i)\W*(?:if|what if|suppose|imagine)\b")
+_AUXILIARY = re.compile(r"(?i)\b(?:should|can|could|would|will|shall|do|did|may|must|if|whether|is|are)\s*$")
 _FIRST_PERSON = re.compile(r"(?i)(?:(?:as|since|because|given that) )?(?:i|we|my|our)\b\S* \S+ \S|(?:i|we)['’]|as an? ")
 _STANDING = re.compile(
-    r"(?i)\b(?:always|never|from now on|going forward|in (?:the )?future|every time|whenever|by default)\b"
+    r"(?i)\b(?:always|never(?! \w+ed\b)|from now on|going forward|in (?:the )?future|every time|whenever|by default)\b"
 )
 
 
@@ -32,14 +41,22 @@ def locate(quote: str, text: str) -> tuple[str, str] | None:
     return text[start:end], " ".join(around)
 
 
-def supports(text: str, content: str) -> bool:
-    """The fact has a word of the text, and no number or identifier from elsewhere. A date may be worked out."""
-    said = terms.words(text)
+def supports(source: str, turn: str, content: str) -> bool:
+    """The fact has a word of the quoted text, and no number or identifier from outside the turn but for dates."""
+    said, undated = terms.words(turn), _DATE.sub(" ", content)
+    known = _numbers(turn) | {str(value) for value, word in enumerate(_NUMBER_WORDS) if word in said}
     compact = "".join(re.findall(r"\w+", " ".join(said)))
-    invented = (word for word in figures(content) if not _DATE.fullmatch(word) and word not in said)
-    if any("".join(re.findall(r"\w+", word)) not in compact for word in invented):
+    identifiers = ("".join(re.findall(r"\w+", word)) for word in figures(undated) if terms.is_identifier(word))
+    if {number.replace(",", "") for number in _NUMBER.findall(undated)} - known or any(
+        word not in compact for word in identifiers
+    ):
         return False
-    return not terms.term_set(content).isdisjoint(map(terms.term, said))
+    return not terms.term_set(content).isdisjoint(terms.term_set(source))
+
+
+def _numbers(text: str) -> set[str]:
+    found = _NUMBER.findall(text)
+    return {number.replace(",", "") for number in found} | {part for number in found for part in number.split(",")}
 
 
 def figures(text: str) -> set[str]:
@@ -51,9 +68,14 @@ def is_standing(sentence: str) -> bool:
     return _STANDING.search(sentence) is not None
 
 
-def tells_within_a_question(quote: str) -> bool:
-    """As "I'm vegan" does in "I'm vegan, so what can I cook?"."""
-    return _FIRST_PERSON.match(quote) is not None
+def tells_within_a_question(quote: str, question: str) -> bool:
+    """As "I'm vegan" does in "I'm vegan, so what can I cook?", and "I move" does not in "Should I move?"."""
+    before, _, after = question.partition(quote)
+    lead = _CLAUSE_END.split(before)[-1]
+    if _SUPPOSING.match(lead + quote) or _AUXILIARY.search(lead):
+        return False
+    own_clause = _CLAUSE_END.search(quote + after) and not sentences.asks(lead + _CLAUSE_END.split(quote + after)[0])
+    return bool(own_clause or _FIRST_PERSON.match(quote) or (is_standing(quote) and " you " in question))
 
 
 def names(text: str) -> set[int]:
