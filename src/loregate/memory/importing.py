@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import structs
@@ -65,7 +65,7 @@ class Importer:
     async def run(
         self,
         key: Key,
-        given: AsyncIterable[Record],
+        given: AsyncIterable[Record] | Iterable[Record],
         *,
         dry_run: bool = False,
         progress: Callable[[Report], None] = lambda _: None,
@@ -76,6 +76,7 @@ class Importer:
         if self._core.config.enabled and not dry_run:
             await self._core.embedder.settled(_EMBEDDER_WAIT_S)
         report = Report(dry_run=dry_run)
+        given = _in_turn(given) if isinstance(given, Iterable) else given
         try:
             await _Import(self._core, grants, Identities(secret), report, progress).run(given)
         except LoregateError as error:
@@ -184,6 +185,11 @@ class _Import:
             except LoregateError as error:
                 batch.fail(line.number, error)
         return lines
+
+
+async def _in_turn(given: Iterable[Record]) -> AsyncIterator[Record]:
+    for record in given:
+        yield record
 
 
 async def _batches(given: AsyncIterable[Record]) -> AsyncIterator[_Batch]:

@@ -1,7 +1,7 @@
 """One line of an import: read, checked against what its sender may write, and made into a memory."""
 
 import codecs
-from collections.abc import AsyncIterable, AsyncIterator, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct, structs
@@ -36,27 +36,34 @@ class Line(Struct, frozen=True):
     sources: list[Source]
 
 
-async def json_lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[Record]:
+class JsonLines:
     """Blank lines are counted and passed over. Of a line that is too long, no more than the limit is held."""
-    number, held = 0, bytearray()
 
-    def finish() -> list[Record]:
-        text = bytes(held).removeprefix(codecs.BOM_UTF8).strip()
-        if len(held) > MOST_LINE_BYTES:
-            return [(number, TooLarge(f"The line is longer than {MOST_LINE_BYTES >> 20} MB."))]
-        return [(number, text)] if text else []
+    def __init__(self) -> None:
+        self._number = 0
+        self._held = bytearray()
 
-    async for chunk in chunks:
+    def feed(self, chunk: bytes) -> Iterator[Record]:
+        """The lines that this chunk ends."""
+        held = self._held
         *ends, rest = chunk.split(b"\n")
         for end in ends:
-            number += 1
+            self._number += 1
             held += end
-            for record in finish():
-                yield record
+            if len(held) > MOST_LINE_BYTES:
+                yield self._number, TooLarge(f"The line is longer than {MOST_LINE_BYTES >> 20} MB.")
+            elif text := bytes(held).removeprefix(codecs.BOM_UTF8).strip():
+                yield self._number, text
             held.clear()
         held += rest[: MOST_LINE_BYTES + 1 - len(held)]
-    number += 1
-    for record in finish():
+
+
+async def json_lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[Record]:
+    lines = JsonLines()
+    async for chunk in chunks:
+        for record in lines.feed(chunk):
+            yield record
+    for record in lines.feed(b"\n"):
         yield record
 
 
