@@ -17,8 +17,8 @@ from loregate.storage.jobs import Job
 
 ATTEMPTS = 5
 _AT_ONCE = 4
-_TURNS_IN_A_CALL = 8
-_CHARACTERS_IN_A_CALL = 12_000
+TURNS_IN_A_CALL = 8
+CHARACTERS_IN_A_CALL = 12_000
 _LEASE = 10 * SECOND
 _POLL_S = 0.25
 _LONGEST_WAIT_FOR_A_LIMIT_S = 30  # an administrator may raise a spent budget at any time
@@ -54,7 +54,7 @@ class Extractor:
             try:
                 if await self._database.read(jobs.next_due) and (
                     turns := await self._database.write(
-                        jobs.claim, now() + _LEASE, _TURNS_IN_A_CALL, _CHARACTERS_IN_A_CALL
+                        jobs.claim, now() + _LEASE, TURNS_IN_A_CALL, CHARACTERS_IN_A_CALL
                     )
                 ):
                     return turns

@@ -35,6 +35,7 @@ class Turn(Struct, frozen=True):
     recalled: list[str]  # the text of every memory that the model had in view
     extract: bool = True  # else the model has had its tools to save with, and the turn only gets its receipt
     vector: bytes | None = None  # recall's, where it made one: a pending memory is not worth a second
+    said_at: int | None = None  # of a turn from the past, which is due at once and is never a pending memory
 
 
 def storable(text: str, most: int) -> str:
@@ -56,11 +57,14 @@ def capture(connection: Connection, grants: Grants, turn: Turn, delay: int, embe
     all_saved = len(provenance.received(connection, turn.earlier)) == len(turn.earlier)
     reply = _news(storable(turn.reply_text, REPLY_CHARACTERS), said, turn.recalled) if all_saved else ""
     subject = grants.view(Use.SAVE, turn.subject).subject or ""
+    said_at = moment if turn.said_at is None else turn.said_at
     job = Job(
-        turn.id, key.owner, subject, key.id, turn.conversation, turn.request_id, turn.model, moment, said, reply,
-        due_at=moment + delay,
+        turn.id, key.owner, subject, key.id, turn.conversation, turn.request_id, turn.model, said_at, said, reply,
+        due_at=moment + delay if turn.said_at is None else moment,
     )  # fmt: skip
     jobs.add(connection, job)
+    if turn.said_at is not None:
+        return
     if not grants.settings.own_guidance and len(terms.words(said[:200])) > 1 and not sentences.only_asks(said):
         pending = Memory(
             id=turn.id,

@@ -105,6 +105,10 @@ def failures(connection: Connection, view: View, limit: int) -> list[Job]:
     return [Job(*row) for row in connection.execute(query)]
 
 
+def of_turns(connection: Connection, turns: Sequence[str]) -> list[Job]:
+    return [Job(*row) for chunk in sql.chunks(turns) for row in connection.execute(_SELECT.where(_j.turn.in_(chunk)))]
+
+
 def delete(connection: Connection, turns: Sequence[str]) -> None:
     for chunk in sql.chunks(turns):
         connection.execute(sa.delete(jobs).where(_j.turn.in_(chunk)))

@@ -101,5 +101,11 @@ def release(connection: Connection, memory_id: str) -> None:
     connection.execute(sa.delete(receipts).where(receipts.c.turn.in_(turns), receipts.c.expires_at.is_not(None)))
 
 
+def withdraw(connection: Connection, turns: Sequence[str]) -> None:
+    """These turns may be saved again, unless they are barred."""
+    for chunk in sql.chunks(turns):
+        connection.execute(sa.delete(receipts).where(receipts.c.turn.in_(chunk), receipts.c.expires_at.is_not(None)))
+
+
 def sweep(connection: Connection, moment: int) -> None:
     connection.execute(sa.delete(receipts).where(receipts.c.expires_at < moment))

@@ -19,12 +19,12 @@ _UNDATED = re.compile(r"(?i)\[(?:unknown|no date|undated)\]\s*(?:[-–—:]\s+)?
 
 
 def records(file: BinaryIO) -> Iterator[Record]:
-    text = documents.text(file)
-    for number, entry in _entries(text):
-        try:
-            yield number, _fields(entry)
-        except Unprocessable as error:
-            yield number, error
+    with documents.text(file) as text:
+        for number, entry in _entries(text):
+            try:
+                yield number, _fields(entry)
+            except Unprocessable as error:
+                yield number, error
 
 
 def _entries(lines: Iterator[str]) -> Iterator[tuple[int, str]]:

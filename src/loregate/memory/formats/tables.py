@@ -27,7 +27,11 @@ _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("f
 
 
 def records(file: BinaryIO) -> Iterator[Record]:
-    text = documents.text(file)
+    with documents.text(file) as text:
+        yield from _rows(text)
+
+
+def _rows(text: Iterator[str]) -> Iterator[Record]:
     head = list(islice(text, _LINES_BEFORE_HEADER))
     above, delimiter, header = _header(head)
     columns = _columns(header)
