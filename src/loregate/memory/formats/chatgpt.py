@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 from msgspec import Struct
@@ -15,7 +15,7 @@ _CITATION = re.compile("\ue200(?:file)?cite\ue202[^\ue200\ue201]*\ue201")
 
 
 class _Author(Struct):
-    role: str
+    role: Literal["user", "assistant", "system", "developer", "tool"]
 
 
 class _Content(Struct):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 from msgspec import Struct
@@ -21,7 +21,7 @@ class _Block(Struct):
 
 
 class _Message(Struct):
-    sender: str
+    sender: Literal["human", "assistant"]
     text: str | None = None
     content: list[_Block] | None = None
     created_at: datetime | None = None
@@ -50,7 +50,6 @@ def records(file: BinaryIO) -> Iterator[Record]:
         messages = [
             chats.Message(_SPEAKERS[message.sender], _text(message), stamp(message.created_at))
             for message in conversation.chat_messages
-            if message.sender in _SPEAKERS
         ]
         return chats.Chat(conversation.uuid, stamp(conversation.created_at), messages)
 

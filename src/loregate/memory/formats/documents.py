@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,8 @@ import ijson
 from loregate.errors import Unprocessable
 
 _HEAD_BYTES = 4096
+_PAIR_BYTES = len(rb"\ud83d\ude00")
+_ESCAPES = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 
 
 @contextmanager
@@ -39,7 +42,7 @@ def text(file: BinaryIO) -> io.TextIOWrapper:
 
 def first_fields(file: BinaryIO) -> Iterator[str]:
     """Paths such as `item.title`, within the first object of a list, or of the file."""
-    for prefix, event, value in ijson.parse(_rewound(file), multiple_values=True):
+    for prefix, event, value in ijson.parse(_Json(file), multiple_values=True):
         if prefix in ("", "item") and event == "map_key":
             yield f"{prefix}.{value}" if prefix else value
         elif prefix in ("", "item") and event == "end_map":
@@ -48,15 +51,24 @@ def first_fields(file: BinaryIO) -> Iterator[str]:
 
 def items(file: BinaryIO, wrapper: str | None = None) -> Iterator[Any]:
     """Of the list that the file is, or that its field `wrapper` holds."""
-    for prefix, event, _ in ijson.parse(_rewound(file)):
+    for prefix, event, _ in ijson.parse(_Json(file)):
         if prefix in ("", wrapper) and event == "start_array":
-            yield from ijson.items(_rewound(file), f"{prefix}.item" if prefix else "item")
+            yield from ijson.items(_Json(file), f"{prefix}.item" if prefix else "item")
             return
     raise Unprocessable("Expected a JSON list" + (f', alone or as "{wrapper}".' if wrapper else "."))
 
 
-def _rewound(file: BinaryIO) -> BinaryIO:
-    file.seek(0)
-    if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+class _Json:
+    """A file from its start, for ijson, which takes neither a BOM nor the half of an emoji that a cut text ends in."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
         file.seek(0)
-    return file
+        if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+            file.seek(0)
+
+    def read(self, size: int) -> bytes:
+        chunk = bytearray(self._file.read(size))
+        while b"\\" in chunk[-_PAIR_BYTES:] and (more := self._file.read(_PAIR_BYTES)):  # never end inside an escape
+            chunk += more
+        return _ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], bytes(chunk))

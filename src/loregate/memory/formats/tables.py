@@ -40,7 +40,7 @@ def _rows(text: Iterator[str]) -> Iterator[Record]:
         number = above + rows.line_num + 1
         try:
             cells = [cell.strip() for cell in next(rows)]
-            if any(cells) and cells != header:
+            if any(cells) and cells not in (header, ["```"]):
                 yield number, _fields(columns, cells)
         except StopIteration:
             return
@@ -52,11 +52,14 @@ def _rows(text: Iterator[str]) -> Iterator[Record]:
 
 def _header(head: list[str]) -> tuple[int, str, list[str]]:
     """Its line's number, the delimiter and its cells. A title may stand above it."""
+    found = []
     for number, line in enumerate(head, 1):
         for delimiter in sorted(",;\t|", key=line.count, reverse=True):
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
             if "content" in map(_column, cells):
-                return number, delimiter, [cell.strip() for cell in cells]
+                found.append((number, delimiter, [cell.strip() for cell in cells]))
+    if found:  # the title may be "Memory" too
+        return max(found, key=lambda each: len(set(map(_column, each[2])) - {None}))
     raise Unprocessable('The file needs a header row with a column named "content" (or memory, text, fact or note).')
 
 
