@@ -1,16 +1,20 @@
 """Builds the object graph, once for each process."""
 
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass
+from typing import Any
 
 from loregate.access.administration import Administration
 from loregate.access.counters import UPKEEP_INTERVAL_S, DatabaseCounters, LocalCounters
 from loregate.access.keyring import REFRESH_INTERVAL_S, Keyring
 from loregate.access.meter import FLUSH_INTERVAL_S, Meter
+from loregate.access.sessions import Sessions
 from loregate.config import Config
 from loregate.gateway import background
 from loregate.gateway.accounting import Accounting
+from loregate.gateway.bulk_extraction import BulkExtraction
 from loregate.gateway.embeddings import ProviderBackend
 from loregate.gateway.erasure import Erasure
 from loregate.gateway.extractor import Extractor
@@ -34,12 +38,9 @@ from loregate.providers.catalog import Catalog
 from loregate.providers.client import ProviderClient
 from loregate.providers.listing import ModelListing
 from loregate.providers.prices import Prices
-from loregate.server import api
-from loregate.server.api.context import Services
 from loregate.server.asgi import App, Message, Receive, Send
-from loregate.server.inference import Inference
 from loregate.stamps import DAY, now
-from loregate.storage import ledger, responses, summaries, usage
+from loregate.storage import ledger, responses, summaries, usage, usage_totals
 from loregate.storage.database import Database
 from loregate.tools.external import ExternalTools
 
@@ -48,8 +49,23 @@ _SWEEP_INTERVAL_S = 600
 _SWEEP_BATCH = 200
 
 
+@dataclass(frozen=True)
+class Graph:
+    """What commands use of the graph, and the two things that a server adds to it."""
+
+    meter: Meter
+    embedder: Embedder
+    entries: Entries
+    importer: Importer
+    extraction: BulkExtraction
+    erasure: Erasure
+    work: Callable[[], list[Coroutine[Any, Any, None]]]
+    edge: Callable[[], App]
+
+
 @asynccontextmanager
-async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterator[App]:
+async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator[Graph]:
+    """Nothing runs yet, and the embedder is not loaded."""
     async with AsyncExitStack() as stack:
         database = stack.enter_context(closing(Database.open(config)))
         keyring = Keyring(database)
@@ -58,9 +74,8 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
         hooks, meter = Hooks(config.hooks), Meter(database)
         stack.push_async_callback(meter.flush)
         counters = LocalCounters(meter) if config.workers == 1 else DatabaseCounters(database, meter)
-        accounting = Accounting(
-            keyring, counters, Prices(catalog, config.models), meter, log_prompts=config.log_prompts
-        )
+        prices = Prices(catalog, config.models)
+        accounting = Accounting(keyring, counters, prices, meter, log_prompts=config.log_prompts)
         rounds = Rounds(catalog, client, accounting, hooks, keyring.installation.id)
 
         model = config.memory.embedding_model
@@ -68,6 +83,7 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
         embedder = Embedder(model, ProviderBackend(rounds, model) if remote else LocalBackend(model))
         core = stack.enter_context(closing(Core(config.memory, database, embedder, hooks)))
         memory = MemoryService(core)
+        entries, importer, erasure = Entries(core), Importer(core), Erasure(database, meter)
         extractor = Extractor(config.memory, database, memory, rounds)
         remembering = Remembering(config.memory, database, memory, keyring.installation.secret, extractor.job_added)
         external = ExternalTools(config.tools, environment)
@@ -83,38 +99,59 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
         async def sweep() -> None:
             await database.write(ledger.sweep, now() - config.memory.ledger_days * DAY, config.memory.ledger_entries)
             await database.write(usage.sweep, now() - config.usage_days * DAY, now() - config.prompt_log_days * DAY)
+            await database.write(usage_totals.sweep, now() - config.usage_days * DAY)
             await database.write(summaries.sweep, now() - config.memory.ledger_days * DAY)
             while await database.write(responses.sweep, _SWEEP_BATCH):
                 pass
             await memory.sweep()
 
-        work = [
-            background.every(REFRESH_INTERVAL_S, keyring.refresh),
-            background.every(FLUSH_INTERVAL_S, meter.flush),
-            background.every(UPKEEP_INTERVAL_S, counters.upkeep),
-            background.every(_SWEEP_INTERVAL_S, sweep),
-        ]
-        if config.memory.enabled:
-            work += [embedder.load(), extractor.run(), background.every(_BACKFILL_INTERVAL_S, core.backfill)]
-        await stack.enter_async_context(background.running(*work))
+        def work() -> list[Coroutine[Any, Any, None]]:
+            tasks = [
+                background.every(REFRESH_INTERVAL_S, keyring.refresh),
+                background.every(FLUSH_INTERVAL_S, meter.flush),
+                background.every(UPKEEP_INTERVAL_S, counters.upkeep),
+                background.every(_SWEEP_INTERVAL_S, sweep),
+            ]
+            if config.memory.enabled:
+                tasks += [embedder.load(), extractor.run(), background.every(_BACKFILL_INTERVAL_S, core.backfill)]
+            return tasks
 
-        services = Services(
-            config=config,
-            keyring=keyring,
-            admin=Administration(database, keyring),
-            meter=meter,
-            erasure=Erasure(database, meter),
-            notes=Notes(database),
-            entries=Entries(core),
-            importer=Importer(core),
-            embedder=embedder,
-            listing=ModelListing(catalog, client),
-            rounds=rounds,
-            tools=tools,
-            responses=stored,
-            conversations=Conversations(remembering, keyring),
-        )
-        yield Inference(pipeline, threads, keyring, rounds.via, config.max_body_bytes, api.build(services))
+        def edge() -> App:
+            # FastAPI takes longer to import than most commands take to run.
+            from loregate.server import api
+            from loregate.server.api.context import Services
+            from loregate.server.inference import Inference
+            from loregate.server.ui import Dashboard
+
+            services = Services(
+                config=config,
+                keyring=keyring,
+                admin=Administration(database, keyring),
+                sessions=Sessions(database),
+                meter=meter,
+                erasure=erasure,
+                notes=Notes(database),
+                entries=entries,
+                importer=importer,
+                embedder=embedder,
+                listing=ModelListing(catalog, client),
+                rounds=rounds,
+                tools=tools,
+                responses=stored,
+                conversations=Conversations(remembering, keyring),
+            )
+            return Inference(
+                pipeline, threads, keyring, rounds.via, config.max_body_bytes, api.build(services, Dashboard(services))
+            )
+
+        extraction = BulkExtraction(config.memory, database, memory, rounds, catalog, prices)
+        yield Graph(meter, embedder, entries, importer, extraction, erasure, work, edge)
+
+
+@asynccontextmanager
+async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterator[App]:
+    async with built(config, environment) as graph, background.running(*graph.work()):
+        yield graph.edge()
 
 
 class Application:

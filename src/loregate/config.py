@@ -200,10 +200,7 @@ class Config(BaseSettings):
 
 def load(path: Path | None, options: dict[str, Any]) -> Config:
     """`options` are the command line's; one that is None was not given."""
-    try:
-        from_file = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
-    except (OSError, ValueError) as error:
-        raise StartupError(f"{path}: cannot be read as UTF-8 TOML: {error}") from error
+    from_file = _read(path) if path else {}
     given = {name: value for name, value in options.items() if value is not None}
     try:
         return Config(**_merge(from_file, EnvSettingsSource(Config, env_ignore_empty=True)()) | given)
@@ -211,6 +208,21 @@ def load(path: Path | None, options: dict[str, Any]) -> Config:
         raise StartupError(f"{error}: a list or table in the environment is written as JSON") from error
     except ValidationError as error:
         raise StartupError("\n".join(describe(problem) for problem in error.errors())) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.expanduser().read_text("utf-8-sig"))
+    except OSError as error:
+        raise StartupError(f"{path}: cannot be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise StartupError(f"{path}: line {line} is not UTF-8, which TOML must be. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise StartupError(
+            f"{path}: is not valid TOML: {error}. "
+            "Look for curly quotes, a no-break space, or a backslash between double quotes."
+        ) from error
 
 
 def describe(problem: Any) -> str:

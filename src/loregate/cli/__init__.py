@@ -1,22 +1,13 @@
 """The `loregate` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
-import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from loregate.errors import LoregateError
+from loregate.cli import accounts, db, doctor, importing, keys, memory, settings
+from loregate.cli.commands import ConfigFile, DataDir, command, group, reported
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-ConfigFile = Annotated[Path | None, typer.Option("--config", envvar="LOREGATE_CONFIG", help="A TOML file of settings.")]
-DataDir = Annotated[Path | None, typer.Option(help="Where the SQLite database is kept.")]
-
-
-@app.callback()
-def loregate() -> None:
-    """An LLM gateway that remembers."""
+app = group("An LLM gateway that remembers.")
 
 
 @app.command()
@@ -40,12 +31,19 @@ def serve(
 
     configure("info")
     options = {"upstream": upstream, "data_dir": data_dir, "host": host, "port": port, "workers": workers}
-    serving.serve(load(config, options), memory_on=memory)
+    with reported():
+        serving.serve(load(config, options), memory_on=memory)
+
+
+command(app, "doctor")(doctor.doctor)
+command(memory.app, "import")(importing.import_file)
+app.add_typer(keys.app, name="keys")
+app.add_typer(accounts.users, name="users")
+app.add_typer(accounts.teams, name="teams")
+app.add_typer(memory.app, name="memory")
+app.add_typer(settings.app, name="settings")
+app.add_typer(db.app, name="db")
 
 
 def main() -> None:
-    try:
-        app(prog_name="loregate")
-    except LoregateError as error:
-        print(f"error: {error.message}", file=sys.stderr)
-        sys.exit(1)
+    app(prog_name="loregate")

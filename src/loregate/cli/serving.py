@@ -20,10 +20,16 @@ from loregate.storage.database import Database
 from loregate.tools.external import ExternalTools
 
 
-def serve(config: Config, *, memory_on: bool) -> None:
+def checked(config: Config) -> Catalog:
+    """Making these finds what is wrong with their settings, and connects to nothing."""
     catalog = Catalog(config, os.environ)
     Hooks(config.hooks)
     ExternalTools(config.tools, os.environ)
+    return catalog
+
+
+def serve(config: Config, *, memory_on: bool) -> None:
+    catalog = checked(config)
     # Before the first keys are made: they are shown once, and that should be by a start that works.
     listener = _listen(config)
     admin_key = config.admin_key and config.admin_key.get_secret_value().strip()
@@ -37,7 +43,6 @@ def serve(config: Config, *, memory_on: bool) -> None:
 
 
 def _run(config: Config, listener: socket.socket) -> None:
-
     server = uvicorn.Config(
         Application(config),
         workers=config.workers,
@@ -76,6 +81,7 @@ def _greeting(config: Config, catalog: Catalog, stored: settings.MemorySettings,
     switches = f"saving {'on' if stored.enabled else 'off'}, recall {'on' if stored.read.enabled else 'off'}"
     lines = [
         f"loregate is at {url}",
+        f"  Dashboard: {url}/ui/",
         f"  Providers: {', '.join(catalog.providers) or NO_PROVIDER_ADVICE}",
         f"  Memory:    {switches if config.memory.enabled else 'off (memory.enabled is false)'}",
         f"  Data:      {'as database_url says' if config.database_url else config.data_dir}",
