@@ -2,16 +2,16 @@
 
 import asyncio
 import json
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from loregate import app, config
 from loregate.errors import Forbidden
-from loregate.gateway import background
-from loregate.gateway.bulk_extraction import BulkExtraction
 from loregate.memory.formats import read
 from loregate.storage import accounts
+from loregate.storage.database import Database
 from tests.support.gateway import PROVIDER_KEY
 from tests.support.replies import Fact, Failure, facts_json
 
@@ -40,17 +40,14 @@ def extract(gateway, user, tmp_path):
 
     async def work(path, model, run):
         settings = config.load(gateway.folder / "loregate.toml", {"data_dir": gateway.data_dir})
-        async with app.built(settings, {"PROVIDER_KEY": PROVIDER_KEY, "LOREGATE_ADMIN_KEY": "unused"}) as graph:
-            bulk = BulkExtraction(
-                settings.memory, graph.database, graph.memory, graph.rounds, graph.catalog, graph.prices
-            )
-            key = await graph.database.read(accounts.get_key, user.key_id)
-            plan = await bulk.estimate(key, read(path).records, model=model)
+        with closing(Database.open(settings)) as database:
+            key = await database.read(accounts.get_key, user.key_id)
+        async with app.built(settings, {"PROVIDER_KEY": PROVIDER_KEY}) as graph:
+            plan = await graph.extraction.estimate(key, read(path).records, model=model)
             if not run:
                 return plan.estimate, None
-            async with background.running(graph.core.embedder.load()):
-                await graph.core.embedder.settled(30)
-                return plan.estimate, await bulk.run(plan)
+            await graph.embedder.load()
+            return plan.estimate, await graph.extraction.run(plan)
 
     return extract
 
