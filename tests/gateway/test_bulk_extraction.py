@@ -12,7 +12,7 @@ from loregate.errors import Forbidden
 from loregate.memory.formats import read
 from loregate.storage import accounts
 from loregate.storage.database import Database
-from tests.support.gateway import PROVIDER_KEY
+from tests.support.gateway import ADMIN_KEY, PROVIDER_KEY
 from tests.support.replies import Fact, Failure, facts_json
 
 OSLO = Fact("The user lives in Oslo", quote="I live in Oslo", kind="personal")
@@ -42,7 +42,7 @@ def extract(gateway, user, tmp_path):
         settings = config.load(gateway.folder / "loregate.toml", {"data_dir": gateway.data_dir})
         with closing(Database.open(settings)) as database:
             key = await database.read(accounts.get_key, user.key_id)
-        async with app.built(settings, {"PROVIDER_KEY": PROVIDER_KEY}) as graph:
+        async with app.built(settings, {"PROVIDER_KEY": PROVIDER_KEY, "LOREGATE_ADMIN_KEY": ADMIN_KEY}) as graph:
             plan = await graph.extraction.estimate(key, read(path).records, model=model)
             if not run:
                 return plan.estimate, None
