@@ -11,6 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from hypothesis.stateful import run_state_machine_as_test as run
 
 from tests.support.caller import RECALL_ONLY, Caller, ok
+from tests.support.dashboard import Visitor
 from tests.support.memory_calls import MEMORY, read, search, use_tools
 
 SUBJECTS = [None, None, None, "ann", "bob"]
@@ -201,6 +202,7 @@ class Organisation(RuleBasedStateMachine):
             "list": (caller.entries(**wanted), rules.lists, subject),
             "list with a query": (caller.entries(query=question, **wanted), rules.lists, subject),
             "export": (caller.export(), rules.lists, None),
+            "dashboard": (Visitor(caller.url, caller.key).page("/memory/", **wanted), rules.lists, subject),
         }
         if key.subjects == "required" and not subject:
             assert caller.post(question, tools=[MEMORY], headers=headers).status_code == 403

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from loregate.access.limits import holder_names
 from loregate.logs import log
 from loregate.stamps import DAY
-from loregate.storage import Connection, erasures, usage
+from loregate.storage import Connection, erasures, usage, usage_totals
 from loregate.storage.database import Database
 from loregate.storage.usage import Prompt, UsageRow
 
@@ -67,4 +67,5 @@ def _write(connection: Connection, rows: Sequence[UsageRow], prompts: Sequence[P
             amounts[holder, day] += usd
     kept = [each for each in prompts if not erasures.overtook(connection, each.request_id, each.owner, each.subject)]
     usage.add(connection, rows, kept)
+    usage_totals.add(connection, rows)
     usage.add_spend(connection, amounts)

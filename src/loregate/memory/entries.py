@@ -93,6 +93,16 @@ class Entries:
     async def get(self, key: Key, memory_id: str) -> Entry:
         return await self._database.read(lambda connection: find(connection, browsing(connection, key), memory_id))
 
+    async def several(self, key: Key, memory_ids: list[str]) -> list[Entry]:
+        """Those that exist and that the caller sees, in the order given."""
+
+        def read(connection: Connection) -> list[Entry]:
+            view = browsing(connection, key)
+            found = {memory.id: memory for memory in memories.by_id(connection, view, memory_ids)}
+            return [Entry(found[id_], can_edit(view, found[id_])) for id_ in memory_ids if id_ in found]
+
+        return await self._database.read(read)
+
     async def add(self, key: Key, form: NewEntry) -> Entry:
         memory = await self._core.vetted(new_memory(await self.grants(key), form, "api"))
         draft = Draft(memory, await self._core.index(memory))

@@ -114,10 +114,19 @@ def page(
     connection: Connection, view: View, wanted: Filter, limit: int, offset: int, before: tuple[int, str] | None
 ) -> list[Memory]:
     """Newest first."""
-    query = _SELECT.where(view.condition(), _m.status == wanted.status, *_filtered(wanted))
+    newest = (_m.updated_at.desc(), _m.id.desc())
+    chosen = [_m.status == wanted.status, *_filtered(wanted)]
     if before:
-        query = query.where(sa.tuple_(_m.updated_at, _m.id) < before)
-    query = query.order_by(_m.updated_at.desc(), _m.id.desc()).limit(limit).offset(offset)
+        chosen.append(sa.tuple_(_m.updated_at, _m.id) < before)
+    if view.teams and not view.everything:
+        # Each of these has an index in this order. Their union has none, and would be sorted whole.
+        parts = [_m.owner == view.owner, *(_m.shared_with == team for team in view.teams)]
+        chosen += sql.equal(memories, subject=view.subject)
+        heads = (sa.select(_m.seq).where(part, *chosen).order_by(*newest).limit(offset + limit) for part in parts)
+        query = _SELECT.where(_m.seq.in_(sa.union_all(*(head.subquery().select() for head in heads))))
+    else:
+        query = _SELECT.where(view.condition(), *chosen)
+    query = query.order_by(*newest).limit(limit).offset(offset)
     return [Memory(*row) for row in connection.execute(query)]
 
 

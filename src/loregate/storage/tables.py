@@ -93,6 +93,15 @@ keys = Table(
     *limits(),
 )
 
+# A dashboard session names its key by the digest, so that rotating the key ends it.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    required("key_digest", LargeBinary),
+    required("expires_at", Time, index=True),
+)
+
 spaces = Table(
     "spaces",
     metadata,
@@ -326,6 +335,18 @@ usage = Table(
     Index(None, "key_id", "created_at"),
     Index(None, "user_id", "created_at", **where("user_id IS NOT NULL")),
     Index(None, "team_id", "created_at", **where("team_id IS NOT NULL")),
+)
+
+# The sums of `usage`. `key_id` is "" for the gateway's own rounds.
+usage_totals = Table(
+    "usage_totals",
+    metadata,
+    Column("day", Integer, primary_key=True),
+    *(Column(name, Text, primary_key=True) for name in ("purpose", "model", "key_id")),
+    required("requests", BigInteger),
+    required("tokens", BigInteger),
+    required("usd", Double),
+    required("unpriced", BigInteger),  # the rounds that used tokens at no known price
 )
 
 # Written only with `log_prompts`. A round is known by its request and its time.

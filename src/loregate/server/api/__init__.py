@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
 from starlette.routing import Route
 
 from loregate.server.api import admin, edge, health, memory, models, notes, stored, usage
@@ -11,7 +12,7 @@ from loregate.server.asgi import App
 from loregate.server.mcp import McpEndpoint
 
 
-def build(services: Services) -> App:
+def build(services: Services, dashboard: App) -> App:
     # The interactive pages would load their scripts from a CDN.
     api = FastAPI(title="loregate", version=version("loregate"), docs_url=None, redoc_url=None, redirect_slashes=False)
     api.state.services = services
@@ -20,5 +21,7 @@ def build(services: Services) -> App:
     api.include_router(stored.responses)
     api.include_router(stored.conversations)
     api.router.routes.append(Route("/mcp", McpEndpoint(services.keyring, services.tools)))
+    api.router.routes.append(Route("/ui", RedirectResponse("/ui/")))
+    api.mount("/ui", dashboard)
     edge.install(api, services.keyring, services.config.max_body_bytes)
     return api

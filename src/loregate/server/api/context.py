@@ -9,6 +9,7 @@ from fastapi.security import HTTPBearer
 from loregate.access.administration import Administration, require_admin
 from loregate.access.keyring import Keyring
 from loregate.access.meter import Meter
+from loregate.access.sessions import Sessions
 from loregate.config import Config
 from loregate.gateway.erasure import Erasure
 from loregate.gateway.rounds import Rounds
@@ -29,6 +30,7 @@ class Services:
     config: Config
     keyring: Keyring
     admin: Administration
+    sessions: Sessions
     meter: Meter
     erasure: Erasure
     notes: Notes

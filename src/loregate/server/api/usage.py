@@ -14,7 +14,7 @@ from loregate.storage.usage import UsageRow
 
 router = APIRouter(prefix="/admin/usage", tags=["admin"])
 
-_MOST_ROUNDS_OF_A_REQUEST = 1000
+MOST_ROUNDS_OF_A_REQUEST = 1000
 
 
 class UsagePage(Page):
@@ -39,7 +39,7 @@ async def read_request(request_id: Label, services: Using, admin: Admin) -> dict
     await services.meter.flush()
     rows, prompts = await services.admin.read(
         admin,
-        lambda c: (usage.page(c, _MOST_ROUNDS_OF_A_REQUEST, 0, request_id=request_id), usage.prompts_of(c, request_id)),
+        lambda c: (usage.page(c, MOST_ROUNDS_OF_A_REQUEST, 0, request_id=request_id), usage.prompts_of(c, request_id)),
     )
     if not rows:
         raise NotFound("There is no round with this request id.")
