@@ -4,6 +4,7 @@ import random
 import re
 import uuid
 from dataclasses import dataclass
+from functools import cache
 
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -16,6 +17,7 @@ from tests.support.memory_calls import MEMORY, read, search, use_tools
 
 SUBJECTS = [None, None, None, "ann", "bob"]
 MOST_MEMORIES = 10  # that a chat recalls at once
+signed_in = cache(Visitor)  # one session for each key, which outlasts changes to its permissions
 
 
 @dataclass
@@ -202,7 +204,7 @@ class Organisation(RuleBasedStateMachine):
             "list": (caller.entries(**wanted), rules.lists, subject),
             "list with a query": (caller.entries(query=question, **wanted), rules.lists, subject),
             "export": (caller.export(), rules.lists, None),
-            "dashboard": (Visitor(caller.url, caller.key).page("/memory/", **wanted), rules.lists, subject),
+            "dashboard": (signed_in(caller.url, caller.key).page("/memory/", **wanted), rules.lists, subject),
         }
         if key.subjects == "required" and not subject:
             assert caller.post(question, tools=[MEMORY], headers=headers).status_code == 403
