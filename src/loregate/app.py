@@ -5,9 +5,15 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from typing import Any
+from functools import wraps
 
 from loregate.access.administration import Administration
-from loregate.access.counters import UPKEEP_INTERVAL_S, DatabaseCounters, LocalCounters
+from loregate.access.counters import Counters
+from loregate.access.counters.base import UPKEEP_INTERVAL_S, Traffic
+from loregate.access.counters.database import DatabaseTraffic
+from loregate.access.edge_keyring import EdgeKeyring
+from loregate.access.fleet import WATCH_INTERVAL_S, Fleet
+from loregate.access.hub import Hub
 from loregate.access.keyring import REFRESH_INTERVAL_S, Keyring
 from loregate.access.meter import FLUSH_INTERVAL_S, Meter
 from loregate.access.sessions import Sessions
@@ -18,6 +24,7 @@ from loregate.gateway.bulk_extraction import BulkExtraction
 from loregate.gateway.embeddings import ProviderBackend
 from loregate.gateway.erasure import Erasure
 from loregate.gateway.extractor import Extractor
+from loregate.gateway.hub import HubService
 from loregate.gateway.pipeline import Pipeline
 from loregate.gateway.remembering import Remembering
 from loregate.gateway.rounds import Rounds
@@ -32,8 +39,9 @@ from loregate.memory.core import Core
 from loregate.memory.embedder import Embedder, LocalBackend
 from loregate.memory.entries import Entries
 from loregate.memory.importing import Importer
+from loregate.memory.local import LocalMemory
 from loregate.memory.notes import Notes
-from loregate.memory.service import MemoryService
+from loregate.memory.remote import RemoteMemory
 from loregate.providers.catalog import Catalog
 from loregate.providers.client import ProviderClient
 from loregate.providers.listing import ModelListing
@@ -47,6 +55,7 @@ from loregate.tools.external import ExternalTools
 _BACKFILL_INTERVAL_S = 1
 _SWEEP_INTERVAL_S = 600
 _SWEEP_BATCH = 200
+_ERASURE_INTERVAL_S = 10
 
 
 @dataclass(frozen=True)
@@ -68,12 +77,17 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
     """Nothing runs yet, and the embedder is not loaded."""
     async with AsyncExitStack() as stack:
         database = stack.enter_context(closing(Database.open(config)))
-        keyring = Keyring(database)
+        fleet = Fleet(database, expected=config.workers > 1 or database.shared or bool(config.redis_url))
+        stack.push_async_callback(fleet.leave)
+        if hub := Hub(config.memory, database, environment) if config.memory.remote_url else None:
+            stack.push_async_callback(hub.close)
+        keyring = EdgeKeyring(database, hub) if hub else Keyring(database)
         catalog, client = Catalog(config, environment), ProviderClient()
         stack.push_async_callback(client.close)
         hooks, meter = Hooks(config.hooks), Meter(database)
         stack.push_async_callback(meter.flush)
-        counters = LocalCounters(meter) if config.workers == 1 else DatabaseCounters(database, meter)
+        counters = Counters(database, meter, fleet, _traffic(config, database, keyring.installation.id))
+        stack.push_async_callback(counters.close)
         prices = Prices(catalog, config.models)
         accounting = Accounting(keyring, counters, prices, meter, log_prompts=config.log_prompts)
         rounds = Rounds(catalog, client, accounting, hooks, keyring.installation.id)
@@ -82,7 +96,7 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
         remote = model in catalog.aliases or catalog.names_provider(model)
         embedder = Embedder(model, ProviderBackend(rounds, model) if remote else LocalBackend(model))
         core = stack.enter_context(closing(Core(config.memory, database, embedder, hooks)))
-        memory = MemoryService(core)
+        memory = RemoteMemory(config.memory, database, hooks, hub) if hub else LocalMemory(core)
         entries, importer, erasure = Entries(core), Importer(core), Erasure(database, meter)
         extractor = Extractor(config.memory, database, memory, rounds)
         remembering = Remembering(config.memory, database, memory, keyring.installation.secret, extractor.job_added)
@@ -110,10 +124,15 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
                 background.every(REFRESH_INTERVAL_S, keyring.refresh),
                 background.every(FLUSH_INTERVAL_S, meter.flush),
                 background.every(UPKEEP_INTERVAL_S, counters.upkeep),
-                background.every(_SWEEP_INTERVAL_S, sweep),
+                background.every(WATCH_INTERVAL_S, fleet.watch),
+                background.every(_SWEEP_INTERVAL_S, fleet.one_at_a_time(sweep, _SWEEP_INTERVAL_S)),
             ]
-            if config.memory.enabled:
-                tasks += [embedder.load(), extractor.run(), background.every(_BACKFILL_INTERVAL_S, core.backfill)]
+            if isinstance(memory, RemoteMemory):
+                following = fleet.one_at_a_time(memory.follow_erasures, _ERASURE_INTERVAL_S)
+                tasks += [extractor.run(), background.every(_ERASURE_INTERVAL_S, following)]
+            elif config.memory.enabled:
+                backfill = wraps(core.backfill)(lambda: core.backfill(fleet))
+                tasks += [embedder.load(), extractor.run(), background.every(_BACKFILL_INTERVAL_S, backfill)]
             return tasks
 
         def edge() -> App:
@@ -137,6 +156,7 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
                 listing=ModelListing(catalog, client),
                 rounds=rounds,
                 tools=tools,
+                hub=HubService(remembering, rounds),
                 responses=stored,
                 conversations=Conversations(remembering, keyring),
             )
@@ -152,6 +172,14 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
 async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterator[App]:
     async with built(config, environment) as graph, background.running(*graph.work()):
         yield graph.edge()
+
+
+def _traffic(config: Config, database: Database, installation_id: str) -> Traffic:
+    if not config.redis_url:
+        return DatabaseTraffic(database)
+    from loregate.access.counters.redis import RedisTraffic  # slow to import
+
+    return RedisTraffic(config.redis_url.get_secret_value(), installation_id)
 
 
 class Application:

@@ -78,6 +78,9 @@ class MemoryConfig(Section):
     enabled: bool = True
     default_policy: PolicyName = "store_and_recall"
     recall_timeout_ms: Positive = 500
+    remember_timeout_ms: Positive = 10_000
+    remote_url: HttpUrl | None = None
+    remote_token: SecretStr | None = None
     recall_tokens: Positive = 600
     extraction_model: str | None = None
     extraction_delay_ms: Annotated[int, Field(ge=0)] = 5000
@@ -89,7 +92,13 @@ class MemoryConfig(Section):
     ledger_days: Positive = 7
     ledger_entries: Positive = 20_000
 
-    @field_validator("recall_timeout_ms", mode="wrap")
+    @model_validator(mode="after")
+    def _a_hub_needs_its_token(self) -> Self:
+        if bool(self.remote_url) != bool(self.remote_token):
+            raise ValueError("give both remote_url and remote_token, or neither")
+        return self
+
+    @field_validator("recall_timeout_ms", "remember_timeout_ms", mode="wrap")
     @classmethod
     def _default_for_a_bad_timeout(
         cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
@@ -156,6 +165,7 @@ class Config(BaseSettings):
     workers: Positive = 1
     data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = platformdirs.user_data_path("loregate")
     database_url: SecretStr | None = None
+    redis_url: SecretStr | None = None
     admin_key: SecretStr | None = None
     upstream: HttpUrl | None = None
     max_body_mb: Annotated[float, Field(gt=0)] = 32

@@ -30,7 +30,12 @@ def to_day(stamp: int) -> str:
 
 def new_id(prefix: str) -> str:
     """Ids sort by age, which keeps inserts at the end of a database index."""
-    return f"{prefix}_{now():013x}{os.urandom(7).hex()}"
+    return first_id(prefix, now()) + os.urandom(7).hex()
+
+
+def first_id(prefix: str, moment: int) -> str:
+    """It sorts before every id that is made from then on."""
+    return f"{prefix}_{moment:013x}"
 
 
 def made_at(id_: str) -> int:

@@ -42,6 +42,7 @@ class KeyChange(_Limits):
     expires_at: Moment | None = None
     subjects: Subjects = "optional"
     admin: StrictBool = False
+    gateway: StrictBool = False
 
 
 class NewKey(KeyChange):

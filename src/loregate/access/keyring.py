@@ -6,17 +6,20 @@ twice a second, and forgets what it has cached when it has moved.
 
 import hashlib
 import secrets
+import time
 
 from loregate.access import settings
 from loregate.access.limits import Holders, load_holders
+from loregate.access.settings import MemorySettings
 from loregate.config import GATEWAY_KEY_PREFIX
-from loregate.errors import Unauthenticated
+from loregate.errors import Unauthenticated, Unavailable
 from loregate.stamps import now
 from loregate.storage import accounts, installation
 from loregate.storage.accounts import Key
 from loregate.storage.database import Database
 
 REFRESH_INTERVAL_S = 0.4
+TRUSTED_S = 300  # how long a checked key holds while it cannot be checked again
 
 
 def new_secret() -> str:
@@ -40,7 +43,11 @@ class Keyring:
         self._holders: dict[str, Holders] = {}
         with database.reading() as connection:
             self.installation = installation.get(connection)
-        self.settings = settings.parse(self.installation.memory_settings)
+        self._settings = settings.parse(self.installation.memory_settings)
+        self._refreshed_at = time.monotonic()
+
+    def settings(self, key: Key) -> MemorySettings:
+        return self._settings
 
     async def authenticate(self, secret: str | None) -> Key:
         if not secret:
@@ -62,9 +69,15 @@ class Keyring:
         return holders
 
     async def refresh(self) -> None:
-        current = await self._database.read(installation.get)
+        try:
+            current = await self._database.read(installation.get)
+        except Unavailable:
+            if time.monotonic() - self._refreshed_at > TRUSTED_S:
+                self._keys.clear()
+            raise
+        self._refreshed_at = time.monotonic()
         if current.generation > self.installation.generation:
-            self.installation, self.settings = current, settings.parse(current.memory_settings)
+            self.installation, self._settings = current, settings.parse(current.memory_settings)
             self._keys.clear()
             self._holders.clear()
 

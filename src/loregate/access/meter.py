@@ -52,7 +52,7 @@ class Meter:
             rows, makers = self._rows[:], self._prompts[:]
             if rows or makers:
                 prompts = await asyncio.to_thread(lambda: [make() for make in makers]) if makers else []
-                await self._database.write(_write, rows, prompts)
+                await self._database.write_in("usage", _write, rows, prompts)
                 del self._rows[: len(rows)], self._prompts[: len(makers)]
 
 

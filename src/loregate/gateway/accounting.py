@@ -3,7 +3,8 @@
 import asyncio
 import re
 
-from loregate.access.counters import Counters, Ticket
+from loregate.access.counters import Counters
+from loregate.access.counters.base import Ticket
 from loregate.access.keyring import Keyring
 from loregate.access.limits import Holders
 from loregate.access.meter import Meter

@@ -27,7 +27,7 @@ async def commit(database: Database, request: Request, subject: str | None, step
             log.error("a turn could not be committed", request_id=request.id, exc_info=error)
 
     # Unlike a timeout, waiting leaves the write to go on, as it must also when the client has left.
-    write = database.write(run)
+    write = database.write_in(request.key.owner, run)
     write.add_done_callback(ended)
     await asyncio.wait([write], timeout=_TIMEOUT_S)
     return write.done() and not write.exception()

@@ -4,23 +4,26 @@ import asyncio
 from contextlib import suppress
 
 from loregate.config import MemoryConfig
-from loregate.errors import Forbidden, LimitReached, LoregateError, Unavailable
+from loregate.errors import Forbidden, LimitReached, LoregateError, NotFound, Unavailable
 from loregate.gateway.call import Purpose
 from loregate.gateway.rounds import Rounds
 from loregate.logs import log
-from loregate.memory import extraction_prompt
+from loregate.memory.extraction_prompt import SCHEMA, Prompt
 from loregate.memory.service import MemoryService
 from loregate.stamps import SECOND, now
 from loregate.storage import jobs, usage
+from loregate.storage.accounts import Key
 from loregate.storage.database import Database
 from loregate.storage.jobs import Job
 
 ATTEMPTS = 5
+_QUEUE = "jobs"
 _AT_ONCE = 4
 TURNS_IN_A_CALL = 8
 CHARACTERS_IN_A_CALL = 12_000
 _LEASE = 10 * SECOND
 _POLL_S = 0.25
+_WAIT_IN_AN_OUTAGE_S = 2
 _LONGEST_WAIT_FOR_A_LIMIT_S = 30  # an administrator may raise a spent budget at any time
 
 
@@ -33,7 +36,7 @@ class Extractor:
         self._woken = asyncio.Event()
 
     def job_added(self) -> None:
-        if self._config.extraction_delay_ms < _POLL_S * 1000:
+        if self._config.remote_url or self._config.extraction_delay_ms < _POLL_S * 1000:
             self._woken.set()
 
     async def run(self) -> None:
@@ -53,8 +56,8 @@ class Extractor:
             self._woken.clear()
             try:
                 if await self._database.read(jobs.next_due) and (
-                    turns := await self._database.write(
-                        jobs.claim, now() + _LEASE, TURNS_IN_A_CALL, CHARACTERS_IN_A_CALL
+                    turns := await self._database.write_in(
+                        _QUEUE, jobs.claim, now() + _LEASE, TURNS_IN_A_CALL, CHARACTERS_IN_A_CALL
                     )
                 ):
                     return turns
@@ -69,30 +72,28 @@ class Extractor:
         extraction = asyncio.create_task(self._extract(turns))
         try:
             while not (await asyncio.wait([extraction], timeout=_LEASE / SECOND / 3))[0]:
-                await self._database.write(jobs.renew, lease, now() + _LEASE)
+                await self._database.write_in(_QUEUE, jobs.renew, lease, now() + _LEASE)
             if error := extraction.exception():
                 await self._put_back(turns, error)
         except LoregateError as error:
             log.warning("an extraction lost its lease, and will be tried again", cause=error.message)
         except asyncio.CancelledError:  # shutdown: the next start need not wait for the lease to run out
-            await self._database.write(jobs.put_back, lease, now(), None, counts=False)
+            with suppress(Unavailable):
+                await self._database.write_in(_QUEUE, jobs.put_back, lease, now(), None, counts=False)
             raise
         finally:
             extraction.cancel()
 
     async def _extract(self, turns: list[Job]) -> None:
-        prepared, newest = await self._memory.prepare_extraction(turns), turns[-1]
-        answer = await self._rounds.ask(
-            newest.request_id,
-            prepared.grants.key,
-            Purpose.EXTRACTION,
-            newest.model or await self._usual_model(newest),
-            prepared.prompt.system,
-            prepared.prompt.dialogue,
-            extraction_prompt.SCHEMA,
-        )
-        stored = await self._memory.apply_extraction(prepared, answer)
-        log.debug("extracted", request_id=newest.request_id, turns=len(turns), stored=stored)
+        async def ask(key: Key, prompt: Prompt) -> str:
+            newest = turns[-1]
+            model = newest.model or await self._usual_model(newest)
+            return await self._rounds.ask(
+                newest.request_id, key, Purpose.EXTRACTION, model, prompt.system, prompt.dialogue, SCHEMA
+            )
+
+        await self._memory.process(turns, ask)
+        log.debug("extracted", request_id=turns[-1].request_id, turns=len(turns))
 
     async def _usual_model(self, job: Job) -> str:
         """For words that came with no request to a model."""
@@ -101,7 +102,7 @@ class Extractor:
             (each.requested_model for each in rounds), self._rounds.first_alias
         ):
             return model
-        raise Unavailable("There is no model to extract with: set memory.extraction_model.")
+        raise NotFound("There is no model to extract with: set memory.extraction_model.")
 
     async def _put_back(self, turns: list[Job], error: BaseException) -> None:
         attempts = max(job.attempts for job in turns) + 1
@@ -110,12 +111,19 @@ class Extractor:
         due_at: int | None = now() + self._config.extraction_retry_ms * 1000 * 4 ** (attempts - 1)
         if isinstance(error, LimitReached):
             due_at = now() + min(error.retry_after, _LONGEST_WAIT_FOR_A_LIMIT_S) * SECOND
+        elif isinstance(error, Unavailable):  # an outage is not the job's fault, however long it lasts
+            due_at = now() + _WAIT_IN_AN_OUTAGE_S * SECOND
         elif attempts >= ATTEMPTS or isinstance(error, Forbidden):
             due_at = None
         outcome = "will be tried again" if due_at else "has failed"
         log.warning(
             f"an extraction {outcome}", request_id=turns[-1].request_id, cause=cause, exc_info=not expected and error
         )
-        await self._database.write(
-            jobs.put_back, str(turns[0].lease), due_at, cause, counts=not isinstance(error, LimitReached)
+        await self._database.write_in(
+            _QUEUE,
+            jobs.put_back,
+            str(turns[0].lease),
+            due_at,
+            cause,
+            counts=not isinstance(error, LimitReached | Unavailable),
         )

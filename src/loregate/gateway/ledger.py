@@ -13,10 +13,10 @@ from msgspec import Struct
 
 from loregate.gateway import block
 from loregate.gateway.history import History, reasoning_hash
-from loregate.gateway.sealed import unseal
 from loregate.protocols.base import Protocol
 from loregate.protocols.body import Json
 from loregate.protocols.neutral import Message, Reasoning, Text
+from loregate.sealed import unseal
 from loregate.storage.ledger import Quote, Row
 
 

@@ -36,7 +36,7 @@ class Pipeline:
         self._cuts: Cuts = TTLCache(1024, ttl=24 * 3600)
 
     async def converse(self, request: Request, outlet: Outlet, thread: Thread = UNKEPT) -> None:
-        settings = self._keyring.settings
+        settings = self._keyring.settings(request.key)
         policy = resolve(request, self._remembering.config, settings, thread.standing)
         outlet.report(policy.header(0))
         self._model(request)

@@ -14,7 +14,6 @@ from loregate.gateway.exchange import Request
 from loregate.gateway.history import History, reply_hash
 from loregate.gateway.ledger import WHOLE, Found, Hidden, Restored
 from loregate.gateway.policy import Policy, State
-from loregate.gateway.sealed import seal
 from loregate.gateway.thread import Thread
 from loregate.gateway.turn import Cuts, Turn
 from loregate.logs import log
@@ -25,6 +24,7 @@ from loregate.memory.recall import Context
 from loregate.memory.service import MemoryService
 from loregate.protocols.body import Body, Json, encode
 from loregate.protocols.neutral import Part, ToolResult, text_of
+from loregate.sealed import seal
 from loregate.stamps import DAY, HOUR, now
 from loregate.storage import Connection, ledger
 from loregate.storage.database import Database
@@ -186,7 +186,7 @@ class RememberedTurn(Turn):
             return []
         if recalled.by_keyword_only:
             self.policy = self.policy.but("no_embedder", recall=State.DEGRADED)
-        self.recalled = [hit.memory.id for hit in recalled.hits]
+        self.recalled = recalled.ids
         return recalled.quotes
 
     def _recall_failed(self, error: Exception) -> None:

@@ -2,15 +2,15 @@
 
 import re
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from loregate.access.visibility import Grants, Use
+from loregate.access.visibility import Grants
 from loregate.memory import quotes, records, sentences, terms
 from loregate.memory.scrub import REMOVED, scrub
 from loregate.stamps import DAY, HOUR, now
 from loregate.storage import Connection, jobs, memories, provenance
+from loregate.storage.accounts import Key
 from loregate.storage.jobs import Job
-from loregate.storage.memories import Memory
 
 USER_CHARACTERS = 8000
 REPLY_CHARACTERS = 3000
@@ -34,8 +34,7 @@ class Turn(Struct, frozen=True):
     reply_text: str
     recalled: list[str]  # the text of every memory that the model had in view
     extract: bool = True  # else the model has had its tools to save with, and the turn only gets its receipt
-    vector: bytes | None = None  # recall's, where it made one: a pending memory is not worth a second
-    said_at: int | None = None  # of a turn from the past, which is due at once and is never a pending memory
+    said_at: int | None = None  # where that is not now
 
 
 def storable(text: str, most: int) -> str:
@@ -48,43 +47,39 @@ def came_from(stored: str, said: str) -> bool:
     return all(piece.strip() in said for piece in stored.replace(sentences.CUT, REMOVED).split(REMOVED))
 
 
-def capture(connection: Connection, grants: Grants, turn: Turn, delay: int, embedder: str) -> None:
-    key, moment = grants.key, now()
-    if not grants.may_save or not provenance.receive(connection, turn.id, moment + RECEIPT_FOR) or not turn.extract:
-        return
+def queue(connection: Connection, key: Key, turn: Turn, delay: int) -> Job | None:
+    """None for a turn that was saved before, or that needs no extraction."""
+    moment = now()
+    if not provenance.receive(connection, turn.id, moment + RECEIPT_FOR) or not turn.extract:
+        return None
     said = storable(turn.user_text, USER_CHARACTERS)
     # A reply may repeat anything that came before it, so it is a source only if all of that was.
     all_saved = len(provenance.received(connection, turn.earlier)) == len(turn.earlier)
     reply = _news(storable(turn.reply_text, REPLY_CHARACTERS), said, turn.recalled) if all_saved else ""
-    subject = grants.view(Use.SAVE, turn.subject).subject or ""
     said_at = moment if turn.said_at is None else turn.said_at
     job = Job(
-        turn.id, key.owner, subject, key.id, turn.conversation, turn.request_id, turn.model, said_at, said, reply,
-        due_at=moment + delay if turn.said_at is None else moment,
+        turn.id, key.owner, turn.subject or "", key.id, turn.conversation, turn.request_id, turn.model,
+        said_at, said, reply, due_at=min(said_at, moment) + delay,
     )  # fmt: skip
     jobs.add(connection, job)
-    if turn.said_at is not None:
-        return
-    if not grants.settings.own_guidance and len(terms.words(said[:200])) > 1 and not sentences.only_asks(said):
-        pending = Memory(
-            id=turn.id,
-            owner=key.owner,
-            subject=subject,
-            user_id=key.user_id,
-            team_id=grants.team_id,
-            content=said,
-            origin="chat",
-            created_at=moment,
-            updated_at=moment,
+    return job
+
+
+def make_pending(connection: Connection, grants: Grants, job: Job, vector: bytes | None, embedder: str) -> None:
+    said, fresh = job.user_text, job.said_at > now() - PENDING_FOR
+    if fresh and not grants.settings.own_guidance and len(terms.words(said[:200])) > 1 and not sentences.only_asks(said):
+        pending = structs.replace(
+            records.new(grants, job.subject, said, "chat"),
+            id=job.turn,
             status="pending",
             private=True,
             verbatim=True,
             speaker="user",
-            conversation=turn.conversation,
-            expires_at=moment + PENDING_FOR,
+            conversation=job.conversation,
+            expires_at=now() + PENDING_FOR,
             fingerprint=terms.fingerprint(said),
         )
-        memories.insert(connection, [(pending, records.indexed(pending, turn.vector, embedder))])
+        memories.insert(connection, [(pending, records.indexed(pending, vector, embedder))])
 
 
 def _news(reply: str, said: str, recalled: list[str]) -> str:

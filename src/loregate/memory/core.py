@@ -7,8 +7,9 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from msgspec import structs
 
+from loregate.access.fleet import Fleet
 from loregate.config import DEFAULT_EMBEDDING_MODEL, MemoryConfig
-from loregate.hooks import Hooks, Refused, Save
+from loregate.hooks import Hooks
 from loregate.memory import records, terms
 from loregate.memory.embedder import Embedder
 from loregate.memory.indexes import Indexes
@@ -24,6 +25,7 @@ T = TypeVar("T")
 EMBED_TIMEOUT_S = 2.0
 _BULK_TIMEOUT_S = 120.0
 _BACKFILL_BATCH = 64
+_BACKFILL_LEASE_S = 15
 
 
 class Core:
@@ -41,7 +43,7 @@ class Core:
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> "asyncio.Future[T]":
         """Once begun, the work runs to its end, so an index that was built for a caller who left is kept."""
-        return self.database.submit(self._search_threads, self.database.reading, work, *args, **kwargs)
+        return self.database.read_on(self._search_threads, work, *args, **kwargs)
 
     async def embed(self, query: Query, timeout_s: float = EMBED_TIMEOUT_S) -> Query:
         # To the default model, all texts in a script that it does not know look alike.
@@ -51,14 +53,7 @@ class Core:
         return structs.replace(query, vector=vector, unembedded=vector is None)
 
     async def vetted(self, memory: Memory) -> Memory:
-        """As it may be stored: passed by the hooks, and without secrets."""
-        if self.hooks.watch_saves:
-            texts = {name: text for name in records.TEXT_FIELDS if (text := getattr(memory, name))}
-            await self.hooks.run(Save(memory.origin, memory.user_id, memory.team_id, memory.subject or None, texts))
-            if not texts.get("content", "").strip():
-                raise Refused("A guardrail left nothing of this memory.")
-            memory = structs.replace(memory, **{name: texts.get(name) for name in records.TEXT_FIELDS})
-        return records.cleaned(memory)
+        return await records.vetted(memory, self.hooks)
 
     async def index(self, memory: Memory) -> Indexed:
         """If the embedder is down the memory is stored all the same, and `backfill` gives it a vector later."""
@@ -70,10 +65,12 @@ class Core:
         pairs = zip(batch, vectors, strict=True)
         return await asyncio.to_thread(lambda: [records.indexed(*pair, self.embedder.stamp) for pair in pairs])
 
-    async def backfill(self) -> None:
+    async def backfill(self, fleet: Fleet) -> None:
         """Embed the memories that have no vector from the configured model."""
         while self.embedder.state == "ready":
             batch = await self.database.read(memories.not_embedded_by, self.embedder.stamp, _BACKFILL_BATCH)
+            if not batch or not await fleet.take("backfill", _BACKFILL_LEASE_S):
+                return
             made = [pair for pair in zip(batch, await self.index_many(batch), strict=True) if pair[1].vector]
             if not made:
                 return

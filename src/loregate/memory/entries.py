@@ -111,7 +111,7 @@ class Entries:
             view = browsing(connection, key)
             return find(connection, view, records.save(connection, draft).id)
 
-        return await self._database.write(write)
+        return await self._database.write_in(key.owner, write)
 
     async def edit(self, key: Key, memory_id: str, form: EntryEdit) -> Entry:
         old = (await self._database.read(_editable, key, memory_id)).memory

@@ -37,7 +37,7 @@ class Notes:
                 raise Conflict("A memory with this key exists already. Use PUT to replace its value.")
             return item
 
-        return await self._database.write(write)
+        return await self._database.write_in(key.owner, write)
 
     async def put(self, key: Key, name: str, form: NoteChange) -> Item:
         changes: dict[str, Any] = form.model_dump(exclude_unset=True, exclude={"value"} if form.value is None else None)
@@ -50,7 +50,7 @@ class Notes:
                 raise Unprocessable("value: a new key needs one.", param="value")
             return _get(connection, key, name)
 
-        return await self._database.write(write)
+        return await self._database.write_in(key.owner, write)
 
     async def get(self, key: Key, name: str) -> Item:
         return await self._database.read(_get, key, name)
@@ -59,7 +59,7 @@ class Notes:
         return await self._database.read(lambda c: key_values.page(c, _owner(c, key), prefix, limit, offset))
 
     async def delete(self, key: Key, name: str) -> None:
-        await self._database.write(lambda c: key_values.delete(c, _get(c, key, name).owner, name))
+        await self._database.write_in(key.owner, lambda c: key_values.delete(c, _get(c, key, name).owner, name))
         await self._database.purge()
 
 

@@ -30,6 +30,7 @@ class Context(Struct, frozen=True):
 class Recalled(Struct, frozen=True):
     quotes: list[Quote] = []
     hits: list[Hit] = []  # one for each of the quotes that is no correction, and those come last
+    ids: list[str] = []  # of those
     by_keyword_only: bool = False
 
 
@@ -57,7 +58,8 @@ def recall(
             fresh.append(hit)
     fitted = lines.fit(fresh, set(query.words), tokens, lambda memory, text: lines.line(memory, view.owner, text))
     quotes = [lines.quote(hit.memory, text) for hit, text in fitted]
-    return Recalled([*corrections, *quotes], [hit for hit, _ in fitted], by_keyword_only=query.unembedded)
+    hits = [hit for hit, _ in fitted]
+    return Recalled([*corrections, *quotes], hits, [hit.memory.id for hit in hits], by_keyword_only=query.unembedded)
 
 
 def withdrawn(connection: Connection, view: View, ids: list[str]) -> set[str]:

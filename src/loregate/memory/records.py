@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from loregate.access.visibility import Grants
+from loregate.hooks import Hooks, Refused, Save
 from loregate.memory import sentences, terms
 from loregate.memory.scrub import scrub
 from loregate.stamps import DAY, new_id, now
@@ -35,6 +36,17 @@ def cleaned(memory: Memory) -> Memory:
     """Without secrets, and with its fingerprint."""
     texts = {name: scrub(text).replace("\0", " ") for name in TEXT_FIELDS if (text := getattr(memory, name))}
     return structs.replace(memory, **texts, fingerprint=terms.fingerprint(texts["content"]))
+
+
+async def vetted(memory: Memory, hooks: Hooks) -> Memory:
+    """As it may be stored: passed by the hooks, and without secrets."""
+    if hooks.watch_saves:
+        texts = {name: text for name in TEXT_FIELDS if (text := getattr(memory, name))}
+        await hooks.run(Save(memory.origin, memory.user_id, memory.team_id, memory.subject or None, texts))
+        if not texts.get("content", "").strip():
+            raise Refused("A guardrail left nothing of this memory.")
+        memory = structs.replace(memory, **{name: texts.get(name) for name in TEXT_FIELDS})
+    return cleaned(memory)
 
 
 def searchable_text(memory: Memory) -> str:

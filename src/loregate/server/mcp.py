@@ -27,7 +27,7 @@ class McpEndpoint:
         if scope["method"] != "POST":
             raise MethodNotAllowed("/mcp takes POST: it has no sessions and sends no notifications.")
         request = Request(new_id("req"), key, PROTOCOLS["chat"], Body({}), headers, {}, "")
-        toolset, guidance = self._tools.outside_a_chat(request, self._keyring.settings)
+        toolset, guidance = self._tools.outside_a_chat(request, self._keyring.settings(request.key))
         # The SDK takes over a second to import, which only those who use it should wait for.
         transport = await asyncio.to_thread(importlib.import_module, "mcp.server.streamable_http_manager")
         manager = transport.StreamableHTTPSessionManager(_server(toolset, guidance), stateless=True, json_response=True)

@@ -55,6 +55,8 @@ class Key(Limited, frozen=True):
     expires_at: int | None = None
     revoked_at: int | None = None
     models: list[str] | None = None
+    gateway: bool = False
+    vouched: bytes | None = None
 
     @property
     def owner(self) -> str:

@@ -4,6 +4,7 @@ A worker leases one conversation's turns at a time, and a space is worked on by 
 extraction sees the facts of the last. A lease that is not renewed runs out, and the turns are due again.
 """
 
+from loregate.stamps import first_id
 from collections.abc import Sequence
 from typing import Any
 
@@ -119,7 +120,7 @@ def delete_all(connection: Connection, owner: str, subject: str | None) -> list[
 
 
 def sweep(connection: Connection, before: int) -> None:
-    connection.execute(sa.delete(jobs).where(_j.due_at.is_(None), _j.said_at < before))
+    connection.execute(sa.delete(jobs).where(_j.due_at.is_(None), _j.request_id < first_id("req", before)))
 
 
 def _of(view: View) -> list[sa.ColumnElement[bool]]:

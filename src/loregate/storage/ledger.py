@@ -91,6 +91,12 @@ def erase(connection: Connection, memory_ids: Sequence[str]) -> None:
         connection.execute(sa.delete(ledger_quotes).where(named))
 
 
+def quoted(connection: Connection, after: str, limit: int) -> list[str]:
+    """The ids of the memories that entries name, in order."""
+    named = ledger_quotes.c.memory_id
+    return list(connection.scalars(sa.select(named).distinct().where(named > after).order_by(named).limit(limit)))
+
+
 def delete_all(connection: Connection, owner: str, subject: str | None) -> None:
     connection.execute(sa.delete(ledger).where(*sql.equal(ledger, owner=owner, subject=subject)))
 

@@ -1,20 +1,20 @@
-"""The few statements that SQLAlchemy spells for each database apart, and rows as records."""
+"""Helpers for statements, and rows as records."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from msgspec import Struct, structs
-from sqlalchemy.dialects import sqlite
+from sqlalchemy.dialects import postgresql
 
 T = TypeVar("T")
 
 _MOST_PARAMETERS = 5000
 
 
-def upsert(table: sa.Table) -> sqlite.Insert:
-    """An INSERT that can take `on_conflict_do_nothing` or `on_conflict_do_update`."""
-    return sqlite.insert(table)
+def upsert(table: sa.Table) -> postgresql.Insert:
+    """An INSERT that can take `on_conflict_do_nothing` or `on_conflict_do_update`. SQLite spells those alike."""
+    return postgresql.insert(table)
 
 
 def select(table: sa.Table, record: type[Struct]) -> sa.Select[*tuple[Any, ...]]:

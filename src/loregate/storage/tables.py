@@ -90,6 +90,8 @@ keys = Table(
     Column("expires_at", Time),
     Column("revoked_at", Time),
     Column("models", sa.JSON(none_as_null=True)),
+    required("gateway", Boolean),
+    Column("vouched", LargeBinary),  # on an edge, for a key of the hub's: the key itself, sealed by the gateway token
     *limits(),
 )
 
@@ -397,6 +399,15 @@ erasures = Table(
     Column("owner", Text, primary_key=True),
     Column("at", Time, primary_key=True),
     Column("subject", Text),  # null for all of the owner's
+)
+
+# Who has a task until when; and, each under its own name, which processes are serving.
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    required("holder", Text),
+    required("expires_at", Time),
 )
 
 audit = Table(

@@ -19,11 +19,11 @@ from loregate.gateway.exchange import Request
 from loregate.gateway.history import History
 from loregate.gateway.ledger import WHOLE, Condensed
 from loregate.gateway.rounds import Rounds
-from loregate.gateway.sealed import seal, unseal
 from loregate.logs import log
 from loregate.memory.sentences import clip
 from loregate.protocols.body import encode
 from loregate.protocols.neutral import Media, Message, Text, ToolCall, ToolResult, estimate_tokens, text_of
+from loregate.sealed import seal, unseal
 from loregate.stamps import HOUR, now
 from loregate.storage import summaries
 from loregate.storage.database import Database
@@ -57,7 +57,7 @@ class Condenser:
         for position in reversed(history.hashes) if found else ():
             if summary := found.get(history.hashes[position]):
                 if summary.used_at < now() - HOUR:
-                    await self._database.write(summaries.touch, summary.history, now())
+                    await self._database.write_in(summary.owner, summaries.touch, summary.history, now())
                 return Condensed(position, unseal(summary.sealed, history.keys[position], str))
         return WHOLE
 

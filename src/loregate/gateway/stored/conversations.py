@@ -66,10 +66,12 @@ class Conversations:
             conversations.update(connection, changed)
             return changed
 
-        return _shown(await self._database.write(write))
+        return _shown(await self._database.write_in(key.owner, write))
 
     async def delete(self, key: Key, id_: str) -> Json:
-        await self._database.write(lambda connection: conversations.delete(connection, get(connection, key, id_).id))
+        await self._database.write_in(
+            key.owner, lambda connection: conversations.delete(connection, get(connection, key, id_).id)
+        )
         await self._database.purge()
         return {"id": id_, "object": "conversation.deleted", "deleted": True}
 
@@ -96,7 +98,7 @@ class Conversations:
             conversations.delete_item(connection, _item(connection, id_, item_id)[0])
             return conversation
 
-        conversation = await self._database.write(write)
+        conversation = await self._database.write_in(key.owner, write)
         await self._database.purge()
         return _shown(conversation)
 
@@ -106,7 +108,7 @@ class Conversations:
         """The user's words among them are saved in the same transaction."""
         services, asked = self._services, standing(conversation)
         state.require_items(items)
-        policy, saves = policies.resolve(request, services.config, self._keyring.settings, asked), []
+        policy, saves = policies.resolve(request, services.config, self._keyring.settings(request.key), asked), []
         if policy.store is State.ACTIVE:
             whole = structs.replace(request, body=request.protocol.with_items(Body({}), [*earlier, *items]))
             history = services.history(whole, policy.subject, conversation.id)
@@ -124,7 +126,7 @@ class Conversations:
                 save(connection)
             return added
 
-        added = await self._database.write(write)
+        added = await self._database.write_in(request.key.owner, write)
         if saves:
             services.job_added()
         return list(map(_listed, added))

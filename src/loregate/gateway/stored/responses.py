@@ -47,7 +47,9 @@ class Responses:
         return paging.page([items[name] for name in names[start : start + paging.limit + 1]])
 
     async def delete(self, key: Key, id_: str) -> Json:
-        await self._database.write(lambda connection: responses.close(connection, get(connection, key, id_).id))
+        await self._database.write_in(
+            key.owner, lambda connection: responses.close(connection, get(connection, key, id_).id)
+        )
         await self._database.purge()
         return {"id": id_, "object": "response", "deleted": True}
 

@@ -36,6 +36,7 @@ class KeyOut(AccountOut):
     user_id: str | None
     team_id: str | None
     admin: bool
+    gateway: bool
     subjects: Subjects
     models: list[str] | None
     expires_at: datetime | None

@@ -11,7 +11,9 @@ from loregate.access.keyring import Keyring
 from loregate.access.meter import Meter
 from loregate.access.sessions import Sessions
 from loregate.config import Config
+from loregate.errors import Conflict
 from loregate.gateway.erasure import Erasure
+from loregate.gateway.hub import HubService
 from loregate.gateway.rounds import Rounds
 from loregate.gateway.stored.conversations import Conversations
 from loregate.gateway.stored.responses import Responses
@@ -40,6 +42,7 @@ class Services:
     listing: ModelListing
     rounds: Rounds
     tools: ToolTurns
+    hub: HubService
     responses: Responses
     conversations: Conversations
 
@@ -66,3 +69,8 @@ async def _admin(key: Caller) -> Key:
 
 
 Admin = Annotated[Key, Depends(_admin)]
+
+
+async def holds_memories(services: Using) -> None:
+    if services.config.memory.remote_url:
+        raise Conflict("This gateway is an edge: its memories, and their API, are at its hub.", code="memory_is_remote")

@@ -16,6 +16,8 @@ async def live() -> dict[str, str]:
 async def ready(services: Using, response: Response) -> dict[str, str]:
     """200 once recall has its model, or has given up on it."""
     recall = {"loading": "loading", "ready": "semantic", "absent": "keyword"}[services.embedder.state]
+    if services.config.memory.remote_url:
+        recall = "remote"
     if not services.config.memory.enabled:
         recall = "off"
     response.status_code = 503 if recall == "loading" else 200

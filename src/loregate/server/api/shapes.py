@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any
 
+from fastapi import Response
 from msgspec import Struct, structs
 from pydantic import BaseModel, Field
 
+from loregate.protocols.body import encode
 from loregate.stamps import to_datetime
 
 Offset = Annotated[int, Field(ge=0, le=10_000_000)]
@@ -20,3 +22,7 @@ def plain(record: Struct) -> dict[str, Any]:
     fields = structs.asdict(record)
     times = (name for name, value in fields.items() if f"_{name}".endswith("_at") and value is not None)
     return fields | {name: to_datetime(fields[name]) for name in times}
+
+
+def as_json(value: Any) -> Response:
+    return Response(encode(value), media_type="application/json")

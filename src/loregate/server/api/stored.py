@@ -1,6 +1,6 @@
 """Stored responses and conversations, as OpenAI's routes."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
@@ -11,17 +11,14 @@ from loregate.gateway.stored.conversations import ConversationChange, NewConvers
 from loregate.gateway.stored.paging import Paging
 from loregate.gateway.stored.responses import ID_PREFIX
 from loregate.protocols import PROTOCOLS
-from loregate.protocols.body import Body, encode
+from loregate.protocols.body import Body
 from loregate.server.api.context import Caller, Using
+from loregate.server.api.shapes import as_json
 from loregate.server.asgi import headers_of
 from loregate.stamps import new_id
 
 responses = APIRouter(prefix="/v1/responses", tags=["stored responses"])
 Paged = Annotated[Paging, Query()]
-
-
-def _json(value: Any) -> Response:
-    return Response(encode(value), media_type="application/json")
 
 
 async def _at_provider(request: Request, services: Using, key: Caller, id_: str, tail: str = "") -> Response:
@@ -34,21 +31,21 @@ async def read_response(id: Label, request: Request, services: Using, key: Calle
     if stream:
         raise BadRequest("stream: a stored response can be retrieved only whole.", param="stream")
     if id.startswith(ID_PREFIX):
-        return _json(await services.responses.read(key, id))
+        return as_json(await services.responses.read(key, id))
     return await _at_provider(request, services, key, id)
 
 
 @responses.delete("/{id}")
 async def delete_response(id: Label, request: Request, services: Using, key: Caller) -> Response:
     if id.startswith(ID_PREFIX):
-        return _json(await services.responses.delete(key, id))
+        return as_json(await services.responses.delete(key, id))
     return await _at_provider(request, services, key, id)
 
 
 @responses.get("/{id}/input_items")
 async def list_input_items(id: Label, paging: Paged, request: Request, services: Using, key: Caller) -> Response:
     if id.startswith(ID_PREFIX):
-        return _json(await services.responses.input_items(key, id, paging))
+        return as_json(await services.responses.input_items(key, id, paging))
     return await _at_provider(request, services, key, id, "/input_items")
 
 
@@ -73,39 +70,39 @@ Asking = Annotated[exchange.Request, Depends(_asking)]
 
 @conversations.post("")
 async def create_conversation(services: Using, asking: Asking, form: NewConversation | None = None) -> Response:
-    return _json(await services.conversations.create(asking, form or NewConversation()))
+    return as_json(await services.conversations.create(asking, form or NewConversation()))
 
 
 @conversations.get("/{id}")
 async def read_conversation(id: Label, services: Using, key: Caller) -> Response:
-    return _json(await services.conversations.read(key, id))
+    return as_json(await services.conversations.read(key, id))
 
 
 @conversations.post("/{id}")
 async def update_conversation(id: Label, form: ConversationChange, services: Using, key: Caller) -> Response:
-    return _json(await services.conversations.update(key, id, form))
+    return as_json(await services.conversations.update(key, id, form))
 
 
 @conversations.delete("/{id}")
 async def delete_conversation(id: Label, services: Using, key: Caller) -> Response:
-    return _json(await services.conversations.delete(key, id))
+    return as_json(await services.conversations.delete(key, id))
 
 
 @conversations.post("/{id}/items")
 async def add_items(id: Label, form: NewItems, services: Using, asking: Asking) -> Response:
-    return _json(await services.conversations.add_items(asking, id, form))
+    return as_json(await services.conversations.add_items(asking, id, form))
 
 
 @conversations.get("/{id}/items")
 async def list_items(id: Label, paging: Paged, services: Using, key: Caller) -> Response:
-    return _json(await services.conversations.page(key, id, paging))
+    return as_json(await services.conversations.page(key, id, paging))
 
 
 @conversations.get("/{id}/items/{item_id}")
 async def read_item(id: Label, item_id: Label, services: Using, key: Caller) -> Response:
-    return _json(await services.conversations.read_item(key, id, item_id))
+    return as_json(await services.conversations.read_item(key, id, item_id))
 
 
 @conversations.delete("/{id}/items/{item_id}")
 async def delete_item(id: Label, item_id: Label, services: Using, key: Caller) -> Response:
-    return _json(await services.conversations.delete_item(key, id, item_id))
+    return as_json(await services.conversations.delete_item(key, id, item_id))

@@ -109,6 +109,8 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.BigInteger(), nullable=True),
         sa.Column("revoked_at", sa.BigInteger(), nullable=True),
         sa.Column("models", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("gateway", sa.Boolean(), nullable=False),
+        sa.Column("vouched", sa.LargeBinary(), nullable=True),
         sa.Column("rpm", sa.BigInteger(), nullable=True),
         sa.Column("tpm", sa.BigInteger(), nullable=True),
         sa.Column("max_concurrent", sa.BigInteger(), nullable=True),
@@ -118,6 +120,13 @@ def upgrade() -> None:
         sa.UniqueConstraint("digest", name=op.f("uq_keys_digest")),
     )
     op.create_index(op.f("ix_keys_user_id"), "keys", ["user_id"], unique=False)
+    op.create_table(
+        "leases",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_leases")),
+    )
     op.create_table(
         "ledger",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

@@ -1,8 +1,4 @@
-"""What the gateway keeps of a conversation beyond what the client has: hidden rounds, and summaries.
-
-They hold whatever was written, and must come back to the byte, so secrets cannot be taken out. They are encrypted
-instead, under a key that only the conversation's own history gives.
-"""
+"""Encryption for what must come back to the byte, secrets and all. The key is never stored."""
 
 import os
 from typing import TypeVar
