@@ -4,7 +4,6 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from itertools import cycle
 
 import aiohttp
 import msgspec
@@ -13,6 +12,7 @@ from benchmarks.process import BenchmarkError, Server
 from benchmarks.workloads import Workload
 
 REQUEST_TIMEOUT_SECONDS = 60
+_REMEMBERED = "recall=active; store=active"
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,21 @@ class Client:
         self.target = target
         self.workload = workload
         self._http = http
-        self._bodies = cycle(workload.bodies())
+        self._bodies = workload.bodies()
         self._expected = "".join(workload.script.pieces())
 
-    async def ask(self) -> float:
-        """Send the next request and check its whole answer. Returns the seconds until its first text."""
+    async def ask(self, body: bytes | None = None) -> float:
+        """Send this request, or the next, and check its whole answer. Returns the seconds until its first text."""
         url = self.target.server.url + self.workload.protocol.path
         read = self._read_stream if self.workload.stream else self._read_whole
         sent_at = time.perf_counter()
         try:
-            async with self._http.post(url, data=next(self._bodies)) as response:
+            async with self._http.post(url, data=body or next(self._bodies)) as response:
                 if response.status != 200:
                     raise self._failure(f"status {response.status}: {await response.text():.500}")
+                memory = response.headers.get("x-loregate-memory", _REMEMBERED)
+                if self.workload.memories and not memory.startswith(_REMEMBERED):
+                    raise self._failure(f"memory was not on: {memory}")
                 text, first_text_at = await read(response)
         except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError, LookupError, TypeError) as error:
             raise self._failure(f"no readable answer: {error!r}") from error

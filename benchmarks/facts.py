@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from random import Random
 
-from benchmarks.workloads import SEED
+from benchmarks.inputs import SEED
 
 _FILLERS = {
     "who": "my sister, our neighbour, the landlord, my manager, the new intern, our dentist, my cousin, the auditor, "

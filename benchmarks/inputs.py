@@ -4,6 +4,8 @@ from random import Random
 
 from benchmarks.wire import Json
 
+SEED = 1
+
 VOCABULARY = """
     the a of to and in that for with when after before every which should could not build deploy service request
     queue index worker cache branch release staging port schema migration timeout retry latency budget team project

@@ -1,4 +1,4 @@
-"""What relaying costs with memory off: loregate beside LiteLLM and SMG.
+"""What a request costs: loregate beside LiteLLM and SMG.
 
 Install each peer in an environment of its own (`pip install 'litellm[proxy]'`, `pip install smg`) and name its
 executable. The table goes to standard output.
@@ -20,7 +20,7 @@ import uvloop
 from benchmarks.client import connect
 from benchmarks.gateways.base import Gateway
 from benchmarks.gateways.litellm import LiteLLM
-from benchmarks.gateways.loregate import Loregate
+from benchmarks.gateways.loregate import NO_EXTRACTION, Loregate
 from benchmarks.gateways.smg import Smg
 from benchmarks.load import FULL, QUICK, Effort, cpu_per_request, medians, take_turns
 from benchmarks.process import BenchmarkError
@@ -98,7 +98,7 @@ def main() -> None:
     options = parser.parse_args()
 
     peers = [peer(path) for peer, path in ((LiteLLM, options.litellm), (Smg, options.smg)) if path]
-    gateways = [Loregate(), *peers]
+    gateways = [Loregate(settings=NO_EXTRACTION), *peers]
     try:
         rows = uvloop.run(measure(gateways, options.only or names, QUICK if options.quick else FULL))
     except BenchmarkError as error:

@@ -1,17 +1,19 @@
 """What is sent, and what comes back. To add a row to the table, add an entry to `WORKLOADS`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import cycle
 from random import Random
 from typing import Any
 
 import msgspec
 
-from benchmarks import inputs
+from benchmarks import facts, inputs
+from benchmarks.inputs import SEED
 from benchmarks.upstream import Script
-from benchmarks.wire import CHAT, MESSAGES, Protocol
+from benchmarks.wire import CHAT, MESSAGES, Json, Protocol
 
-SEED = 1
+_QUESTION = "@QUESTION@"
 
 # Every kind of limit is checked on each request, and none is reached.
 LIMITS = {"rpm": 10**9, "tpm": 10**12, "max_concurrent": 10**4, "budget_usd": 1e9, "budget_period": "month"}
@@ -33,16 +35,43 @@ class Workload:
     concurrency: int = 8
     seconds: float = 2  # of load for one sample; CPU time is counted in 10 ms ticks, so light loads need longer
     key_options: Mapping[str, Any] = field(default_factory=LIMITS.copy)  # loregate only: fields of POST /admin/keys
+    memories: int = 0  # loregate only: turns memory on, with this many stored
+    pasted: bool = False  # with memories: the question ends a long message, instead of following one
     headers: Mapping[str, str] = field(default_factory=dict)  # loregate only
 
-    def bodies(self) -> list[bytes]:
-        random = Random(SEED)
-        tools = inputs.tools(random, self.tools)
-        common = {"model": (self.upstream_protocol or self.protocol).model, "stream": self.stream}
-        conversations = (inputs.conversation(random, self.messages, self.characters) for _ in range(self.variants))
-        requests = (self.protocol.request(messages, tools) for messages in conversations)
-        return [msgspec.json.encode({**common, **request, **self.fields}) for request in requests]
+    def bodies(self) -> Iterator[bytes]:
+        """With memory on, no question comes twice: the gateway would have its vector, and would not save it again."""
+        variants = cycle([self._body(messages) for messages in self._conversations()])
+        if not self.memories:
+            return variants
+        return (body.replace(_QUESTION.encode(), next(_QUESTIONS).encode()) for body in variants)
 
+    def earlier_turns(self) -> Iterator[bytes]:
+        """The requests that led up to each conversation, and so filled its ledger."""
+        for messages in self._conversations():
+            yield from (
+                self._body(messages[:end]) for end in range(1, len(messages) - 1) if messages[end - 1]["role"] == "user"
+            )
+
+    def _conversations(self) -> list[list[Json]]:
+        random, asked = Random(SEED), facts.questions()
+        conversations = [inputs.conversation(random, self.messages, self.characters) for _ in range(self.variants)]
+        for messages in conversations if self.memories else ():
+            for message in messages[:-1:2]:
+                message["content"] += f"\n{next(asked)}"
+            if self.pasted:
+                messages[-1]["content"] += f"\n{_QUESTION}"
+            else:
+                messages[-1:] = [messages[-1] | {"role": "system"}, {"role": "user", "content": _QUESTION}]
+        return conversations
+
+    def _body(self, messages: list[Json]) -> bytes:
+        request = self.protocol.request(messages, inputs.tools(Random(SEED), self.tools))
+        common = {"model": (self.upstream_protocol or self.protocol).model, "stream": self.stream}
+        return msgspec.json.encode({**common, **request, **self.fields})
+
+
+_QUESTIONS = facts.questions()
 
 SMALL = Workload("small", "1 KB")
 
@@ -57,6 +86,11 @@ WORKLOADS = (
         script=Script(chunks=200, gap_ms=10),
         concurrency=16,
         seconds=6,
+    ),
+    Workload("memory", "1 KB, memory on", characters=820, memories=10_000),
+    Workload("memory-pasted", "1 KB in one message, memory on", characters=850, memories=10_000, pasted=True),
+    Workload(
+        "agent", "200 KB agent turn, memory on", messages=101, characters=153_000, tools=30, variants=2, memories=10_000
     ),
     Workload(
         "translated-burst",

@@ -6,7 +6,9 @@ from typing import Any
 
 import aiohttp
 
-from benchmarks.client import Target
+from benchmarks import facts
+from benchmarks.client import Target, connect
+from benchmarks.filling import fill
 from benchmarks.gateways.base import GATEWAY_KEY, Gateway, bearer
 from benchmarks.process import Command, Server, answer_to
 from benchmarks.upstream import UPSTREAM_KEY, Upstream
@@ -15,6 +17,9 @@ from benchmarks.workloads import Workload
 from loregate.memory.models import load_model
 
 EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+_DISTINCT_MEMORIES = 2000
+NO_EXTRACTION = "[memory]\nextraction_delay_ms = 86400000\n"
 
 ROUTE = """
 [providers.{name}]
@@ -48,8 +53,16 @@ class Loregate(Gateway):
         return Command(argv, port, "/health/ready", env, {"config.toml": self._settings + routes})
 
     async def target(self, server: Server, workload: Workload) -> Target:
-        _, headers = await new_user(server, workload.name, workload.key_options)
-        return Target(self.name, server, {**headers, **workload.headers})
+        user_id, headers = await new_user(server, workload.name, workload.key_options)
+        target = Target(self.name, server, {**headers, **workload.headers})
+        if workload.memories:
+            await fill(server, user_id, "", facts.facts(_DISTINCT_MEMORIES), workload.memories)
+            on = {"enabled": True, "everyone": False, "user_ids": [user_id]}
+            await administer(server, "PUT", "/memory/v2/settings", on | {"read": on})
+            async with connect(target, workload) as client:
+                for body in workload.earlier_turns():
+                    await client.ask(body)
+        return target
 
 
 async def new_user(server: Server, name: str, key_options: Mapping[str, Any]) -> tuple[str, dict[str, str]]:

@@ -2,32 +2,17 @@
 
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
-from functools import cache
-from itertools import cycle, islice
-from pathlib import Path
+from contextlib import asynccontextmanager
 
 import aiohttp
 import msgspec
 
+from benchmarks.filling import fill
 from benchmarks.gateways.loregate import EMBEDDING_MODEL, Loregate, new_user
 from benchmarks.process import BenchmarkError, Server, answer_to
 from benchmarks.stores.base import Found, Item, Match, Store
 from benchmarks.upstream import Upstream
 from benchmarks.wire import CHAT, Json
-from loregate import logs
-from loregate.config import Config
-from loregate.memory import records
-from loregate.memory.embedder import Embedder, LocalBackend
-from loregate.stamps import new_id, now
-from loregate.storage import memories
-from loregate.storage.accounts import user_owner
-from loregate.storage.database import Database
-from loregate.storage.memories import Indexed, Memory
-
-EMBED_TIMEOUT_SECONDS = 600
-
-_indexed: dict[str, Indexed] = {}
 
 
 class LoregateStore(Store):
@@ -48,16 +33,7 @@ class LoregateStore(Store):
         return time.perf_counter() - started
 
     async def fill(self, space: str, texts: Sequence[str], count: int) -> None:
-        await _index([text for text in texts if text not in _indexed])
-        owner, moment = user_owner(self._user_id), now()
-        common = {"owner": owner, "subject": space, "user_id": self._user_id, "team_id": None, "origin": "import"}
-        common |= {"created_at": moment, "updated_at": moment}
-        rows = [
-            (Memory(new_id("mem"), content=text, source=str(position), fingerprint=position, **common), _indexed[text])
-            for position, text in enumerate(islice(cycle(texts), count))
-        ]
-        with closing(Database.open(Config(data_dir=Path(self.server.process.cwd(), "data"), database_url=None))) as db:
-            await db.write(memories.insert, rows)
+        await fill(self.server, self._user_id, space, texts, count)
 
     async def search(self, space: str, query: str, limit: int, *, relevant_only: bool = False) -> Found:
         body = msgspec.json.encode({"query": query, "limit": limit, "subject": space, "relevant_only": relevant_only})
@@ -98,19 +74,3 @@ def _entry(space: str, position: int, item: Item) -> Json:
     """`source` is not searched, so it can carry the position."""
     given = {"occurred_at": item.occurred_at, "conversation": item.conversation, "speaker": item.speaker}
     return {"content": item.text, "subject": space, "source": str(position)} | {k: v for k, v in given.items() if v}
-
-
-async def _index(texts: Sequence[str]) -> None:
-    embedder = _embedder()
-    if embedder.state == "loading":
-        await embedder.load()
-    for text, vector in zip(texts, await embedder.many(texts, EMBED_TIMEOUT_SECONDS), strict=True):
-        if vector is None:
-            raise BenchmarkError(f"{EMBEDDING_MODEL} gave no vector")
-        _indexed[text] = records.indexed(Memory("", "", "", None, None, text, "import", 0, 0), vector, embedder.stamp)
-
-
-@cache
-def _embedder() -> Embedder:
-    logs.configure("warning")  # or it would write among the tables
-    return Embedder(EMBEDDING_MODEL, LocalBackend(EMBEDDING_MODEL))
