@@ -57,7 +57,7 @@ class Workload:
         random, asked = Random(SEED), facts.questions()
         conversations = [inputs.conversation(random, self.messages, self.characters) for _ in range(self.variants)]
         for messages in conversations if self.memories else ():
-            for message in messages[:-1:2]:
+            for message in messages[:-1:10]:  # every fifth turn has something to recall
                 message["content"] += f"\n{next(asked)}"
             if self.pasted:
                 messages[-1]["content"] += f"\n{_QUESTION}"

@@ -1,5 +1,6 @@
 """Builds the object graph, once for each process."""
 
+import gc
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
@@ -196,6 +197,7 @@ class Application:
         await receive()
         configure(self._config.log_level)
         async with running(self._config, os.environ) as self._app:
+            gc.freeze()  # or each full collection would walk all that was imported, for a tenth of a second
             await send({"type": "lifespan.startup.complete"})
             await receive()
         return await send({"type": "lifespan.shutdown.complete"})

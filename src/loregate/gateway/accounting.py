@@ -133,5 +133,9 @@ class Bill:
 
 def estimate_input(sent: bytes) -> int:
     """An inline image or file counts as a usual one, not by its bytes."""
-    files = [found.end() - found.start() for found in _INLINE_FILE.finditer(sent)] if len(sent) > 4000 else []
+    files = (
+        [found.end() - found.start() for found in _INLINE_FILE.finditer(sent)]
+        if len(sent) > 4000 and b"base64" in sent
+        else []
+    )
     return estimate_tokens(len(sent) - sum(files)) + _TOKENS_IN_A_FILE * len(files)

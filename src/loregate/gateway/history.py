@@ -103,9 +103,9 @@ class History:
 
 def reply_hash(history: bytes, parts: list[Part]) -> bytes:
     """Clients join a reply's texts, or move them before its calls."""
-    text = "".join("".join(part.text.split()) for part in parts if isinstance(part, Text))
+    text = "".join(part.text for part in parts if isinstance(part, Text)).encode().translate(None, b" \t\r\n")
     calls = _pieces(part for part in parts if isinstance(part, ToolCall))
-    return hashlib.sha256(b"\0".join([history, text.encode(), *calls])).digest()[:16]
+    return hashlib.sha256(b"\0".join([history, text, *calls])).digest()[:16]
 
 
 def reasoning_hash(native: Json) -> bytes:

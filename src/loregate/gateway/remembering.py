@@ -156,6 +156,8 @@ class RememberedTurn(Turn):
 
     async def _restore(self) -> None:
         history, services, key = self.history, self._services, self.request.key
+        if len(history.hashes) == 1 and self.policy.store is State.ACTIVE:
+            return  # nothing came before, and a turn that is saved writes its entry whatever the ledger has
         replies = {hash_: history.reply_hash(position) for position, hash_ in history.hashes.items()}
         try:
             async with asyncio.timeout(max(_LEDGER_TIMEOUT_S, services.config.recall_timeout_ms / 1000)):

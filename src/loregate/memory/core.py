@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TypeVar
 
 from msgspec import structs
 
@@ -19,7 +19,6 @@ from loregate.storage import Connection, memories
 from loregate.storage.database import READERS, Database
 from loregate.storage.memories import Indexed, Memory
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 EMBED_TIMEOUT_S = 2.0
@@ -39,18 +38,34 @@ class Core:
         # Searches that wait for a large index to be built must not take the threads that look up keys.
         self._search_threads = ThreadPoolExecutor(READERS, "search")
 
-    def searching(
-        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> "asyncio.Future[T]":
-        """Once begun, the work runs to its end, so an index that was built for a caller who left is kept."""
-        return self.database.read_on(self._search_threads, work, *args, **kwargs)
+    async def search(
+        self, queries: Sequence[Query], work: Callable[[Connection, list[Query]], T], timeout_s: float = EMBED_TIMEOUT_S
+    ) -> T:
+        """Runs `work` on the queries, with their vectors. Once begun it runs to its end, so an index that was built
+        for a caller who left is kept. `timeout_s` is for an embedder at a provider.
+        """
+        wanted = [query.focus for query in queries if self._understands(query.focus)]
+        vectors: dict[str, bytes | None] = {}
+        if not self.embedder.is_local:
+            found = await asyncio.gather(*(self.embedder.one(text, timeout_s) for text in wanted))
+            vectors = dict(zip(wanted, found, strict=True))
 
-    async def embed(self, query: Query, timeout_s: float = EMBED_TIMEOUT_S) -> Query:
-        # To the default model, all texts in a script that it does not know look alike.
-        if not query.focus or (self.embedder.name == DEFAULT_EMBEDDING_MODEL and not terms.is_latin(query.focus)):
-            return query
-        vector = await self.embedder.one(query.focus, timeout_s)
-        return structs.replace(query, vector=vector, unembedded=vector is None)
+        def run(connection: Connection) -> T:
+            # Here, since a further hand-over between threads would cost a tenth of the whole search.
+            made = {text: vectors[text] if text in vectors else self.embedder.one_here(text) for text in wanted}
+            embedded = [
+                structs.replace(query, vector=made[query.focus], unembedded=not made[query.focus])
+                if query.focus in made
+                else query
+                for query in queries
+            ]
+            return work(connection, embedded)
+
+        return await self.database.read_on(self._search_threads, run)
+
+    def _understands(self, text: str) -> bool:
+        """To the default model, all texts in a script that it does not know look alike."""
+        return bool(text) and (self.embedder.name != DEFAULT_EMBEDDING_MODEL or terms.is_latin(text))
 
     async def vetted(self, memory: Memory) -> Memory:
         return await records.vetted(memory, self.hooks)

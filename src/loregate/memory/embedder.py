@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Literal
 
 import numpy as np
-from cachetools import TTLCache
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from loregate.errors import LoregateError
@@ -23,6 +23,8 @@ MOST_CHARACTERS = 1200
 
 
 class Backend(ABC):
+    model: Model | None = None  # where one runs in this process, and has loaded
+
     @abstractmethod
     async def load(self) -> None: ...
 
@@ -44,7 +46,7 @@ class LocalBackend(Backend):
     async def load(self) -> None:
         self._model.set_running_or_notify_cancel()
         threading.Thread(target=self._load, daemon=True).start()  # a download must not hold up shutdown
-        await asyncio.wrap_future(self._model)
+        self.model = await asyncio.wrap_future(self._model)
 
     def _load(self) -> None:
         try:
@@ -74,7 +76,8 @@ class Embedder:
         self.state: Literal["loading", "ready", "absent"] = "loading"
         self._backend = backend
         self._settled = asyncio.Event()
-        self._recent: TTLCache[str, bytes] = TTLCache(256, ttl=600)
+        self._recent: LRUCache[str, bytes] = LRUCache(256)
+        self._lock = threading.Lock()
 
     async def load(self) -> None:
         try:
@@ -94,13 +97,26 @@ class Embedder:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._settled.wait(), timeout_s)
 
+    @property
+    def is_local(self) -> bool:
+        return self._backend.model is not None
+
     def recent(self, text: str) -> bytes | None:
-        return self._recent.get(text[:MOST_CHARACTERS])
+        with self._lock:
+            return self._recent.get(text[:MOST_CHARACTERS])
 
     async def one(self, text: str, timeout_s: float) -> bytes | None:
-        text = text[:MOST_CHARACTERS]
-        if (vector := self._recent.get(text)) is None and (vector := (await self._embed([text], timeout_s, True))[0]):
-            self._recent[text] = vector
+        return self.recent(text) or self._note(text, (await self._embed([text[:MOST_CHARACTERS]], timeout_s, True))[0])
+
+    def one_here(self, text: str) -> bytes | None:
+        """With a local model, in the caller's own thread."""
+        model = self._backend.model
+        return self.recent(text) or self._note(text, _pack(model([text[:MOST_CHARACTERS]])[0]) if model else None)
+
+    def _note(self, text: str, vector: bytes | None) -> bytes | None:
+        if vector:
+            with self._lock:
+                self._recent[text[:MOST_CHARACTERS]] = vector
         return vector
 
     async def many(self, texts: Sequence[str], timeout_s: float) -> Sequence[bytes | None]:

@@ -65,30 +65,28 @@ class Entries:
 
     async def search(self, key: Key, subject: str | None, text: str, limit: int, scope: Scope) -> list[Entry]:
         """A `subject` of "" keeps to the memories that have none."""
-        query = await self._core.embed(Query.of(text))
 
-        def read(connection: Connection) -> list[Entry]:
+        def read(connection: Connection, queries: list[Query]) -> list[Entry]:
             view = browsing(connection, key, subject)
-            hits = self._core.searcher.search(connection, view, query, limit, scope)
+            hits = self._core.searcher.search(connection, view, queries[0], limit, scope)
             return [Entry(hit.memory, can_edit(view, hit.memory), hit.rank) for hit in hits]
 
-        return await self._core.searching(read)
+        return await self._core.search([Query.of(text)], read)
 
     async def preview(self, key: Key, subject: str | None, text: str, as_of: int | None) -> list[tuple[Entry, str]]:
         """What a chat that opened with `text` would be given, each with its line."""
-        query = await self._core.embed(Query.of(text))
 
-        def read(connection: Connection) -> list[tuple[Entry, str]]:
+        def read(connection: Connection, queries: list[Query]) -> list[tuple[Entry, str]]:
             grants = Grants.load(connection, key.id)
             view, editing = grants.view(Use.PREVIEW, subject), grants.view(Use.BROWSE, subject)
             context = recall.Context(holds=text.__contains__, as_of=as_of)
             found = recall.recall(
-                connection, self._core.searcher, view, query, context, self._core.config.recall_tokens
+                connection, self._core.searcher, view, queries, context, self._core.config.recall_tokens
             )
             pairs = zip(found.hits, found.quotes, strict=True)
             return [(Entry(hit.memory, can_edit(editing, hit.memory), hit.rank), quote.line) for hit, quote in pairs]
 
-        return await self._core.searching(read)
+        return await self._core.search([Query.of(text)], read)
 
     async def get(self, key: Key, memory_id: str) -> Entry:
         return await self._database.read(lambda connection: find(connection, browsing(connection, key), memory_id))

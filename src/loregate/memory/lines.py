@@ -7,7 +7,7 @@ from loregate.memory import sentences
 from loregate.memory.search import Hit
 from loregate.stamps import to_day
 from loregate.storage.ledger import Quote
-from loregate.storage.memories import Memory
+from loregate.storage.memories import Memory, Standing
 
 CHARACTERS_IN_A_TOKEN = 4
 SERVICE_KEY_NAME = "Service key"
@@ -30,7 +30,7 @@ def actor_name(memory: Memory) -> str:
     return memory.user_name or memory.user_id or SERVICE_KEY_NAME
 
 
-def state(memory: Memory) -> int:
+def state(memory: Memory | Standing) -> int:
     return 0 if memory.status == "superseded" else memory.fingerprint
 
 

@@ -29,17 +29,15 @@ class LocalMemory(MemoryService):
 
     async def recall(self, key: Key, subject: str | None, text: str, context: Context) -> Recalled:
         config = self._core.config
+
+        def read(connection: Connection, queries: list[Query]) -> Recalled:
+            view = Grants.load(connection, key.id).view(Use.RECALL, subject)
+            return recall.recall(connection, self._core.searcher, view, queries, context, config.recall_tokens)
+
+        longer = text and Query.of_follow_up(context.before, text)
         # Keyword recall still fits within the deadline when the embedder does not.
         timeout_s = config.recall_timeout_ms * 0.6 / 1000
-        query, others = await self._core.embed(Query.of(text), timeout_s), []
-        if text and (longer := Query.of_follow_up(context.before, text)):
-            others.append(longer if query.unembedded else await self._core.embed(longer, timeout_s / 2))
-
-        def read(connection: Connection) -> Recalled:
-            view = Grants.load(connection, key.id).view(Use.RECALL, subject)
-            return recall.recall(connection, self._core.searcher, view, query, context, config.recall_tokens, *others)
-
-        return await self._core.searching(read)
+        return await self._core.search([Query.of(text), *([longer] if longer else [])], read, timeout_s)
 
     async def withdrawn(self, key: Key, subject: str | None, ids: list[str]) -> set[str]:
         def read(connection: Connection) -> set[str]:
@@ -64,8 +62,10 @@ class LocalMemory(MemoryService):
         return save
 
     async def process(self, turns: list[Job], ask: Ask) -> None:
-        queries = [await self._core.embed(Query.of_statement(job.user_text)) for job in turns]
-        prepared = await self._core.searching(extraction.prepare, self._core.searcher, turns, queries)
+        prepared = await self._core.search(
+            [Query.of_statement(job.user_text) for job in turns],
+            lambda connection, queries: extraction.prepare(connection, self._core.searcher, turns, queries),
+        )
         answer = await ask(prepared.grants.key, prepared.prompt)
         drafts = []
         for proposal in extraction.verify(prepared, parse(answer)):

@@ -26,9 +26,10 @@ class LocalAssistant(Assistant):
         self._core = core
 
     async def search(self, key: Key, subject: str | None, text: str, limit: int) -> Found:
-        query, config = await self._core.embed(Query.of(text)), self._core.config
+        config = self._core.config
 
-        def read(connection: Connection) -> Found:
+        def read(connection: Connection, queries: list[Query]) -> Found:
+            (query,) = queries
             view = Grants.load(connection, key.id).view(Use.RECALL, subject)
             found = self._core.searcher.search(connection, view, query, limit + 1, Scope(for_model=True))
             # The model asked, so a doubtful match is worth more to it than it is in a prompt.
@@ -36,7 +37,7 @@ class LocalAssistant(Assistant):
             quotes = _fitted(view, hits[:limit], set(query.words), config.recall_tokens - _RESERVED_TOKENS)
             return Found(quotes, more=len(quotes) < len(hits))
 
-        return await self._core.searching(read)
+        return await self._core.search([Query.of(text)], read)
 
     async def read(self, key: Key, subject: str | None, memory_id: str) -> Found:
         def read(connection: Connection) -> Found:

@@ -8,9 +8,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from loregate.config import DEFAULT_EMBEDDING_MODEL
+
 Model = Callable[[Sequence[str]], NDArray[np.float32]]
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_MOST_TOKENS = 256
 _POOLING = "1_Pooling/config.json"
 _SMALL_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", _POOLING]
 
@@ -20,26 +23,42 @@ def load_model(name: str) -> Model:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when ONNX Runtime is imported
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
-    from fastembed import TextEmbedding
-    from fastembed.common.model_description import ModelSource, PoolingType
-    from huggingface_hub.constants import HF_HUB_CACHE
+    if Path(name).expanduser().is_dir():
+        return _from_folder(Path(name).expanduser())
+    if name != DEFAULT_EMBEDDING_MODEL:  # which is spared the half second that fastembed takes to import
+        from fastembed import TextEmbedding
+        from huggingface_hub.constants import HF_HUB_CACHE
 
-    listed = {model["model"].lower() for model in TextEmbedding.list_supported_models()}
-    if name.lower() in listed:
-        model = TextEmbedding(name, cache_dir=HF_HUB_CACHE, threads=1)
-    else:
-        folder = Path(name).expanduser() if Path(name).expanduser().is_dir() else _download(name)
-        if not (weights := _weights_in(folder)):
-            raise FileNotFoundError(f"{name} has none of: {', '.join(_WEIGHTS)}")
-        first_token = (folder / _POOLING).exists() and _read(folder / _POOLING).get("pooling_mode_cls_token")
-        alias = f"folder:{folder}"
-        if alias.lower() not in listed:
-            pooling = PoolingType.CLS if first_token else PoolingType.MEAN
-            size = _read(folder / "config.json")["hidden_size"]
-            TextEmbedding.add_custom_model(alias, pooling, True, ModelSource(hf=name), size, weights)
-        model = TextEmbedding(alias, cache_dir=HF_HUB_CACHE, threads=1, specific_model_path=str(folder))
+        if name.lower() in {model["model"].lower() for model in TextEmbedding.list_supported_models()}:
+            model = TextEmbedding(name, cache_dir=HF_HUB_CACHE, threads=1)
+            return lambda texts: np.array(list(model.embed(list(texts), batch_size=1)), np.float32)
+    return _from_folder(_download(name))
+
+
+def _from_folder(folder: Path) -> Model:
+    import onnxruntime
+    from tokenizers import Tokenizer, Truncation
+
+    if not (weights := _weights_in(folder)):
+        raise FileNotFoundError(f"{folder} has none of: {', '.join(_WEIGHTS)}")
+    first_token = (folder / _POOLING).exists() and _read(folder / _POOLING).get("pooling_mode_cls_token")
+    settings = Tokenizer.from_file(folder / "tokenizer.json")
+    settings.padding, settings.truncation = None, Truncation(max_length=_MOST_TOKENS)
+    tokenizer = settings.compile()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # it would plan again for each length
+    session = onnxruntime.InferenceSession(folder / weights, options, ["CPUExecutionProvider"])
+    wanted = [each.name for each in session.get_inputs()]
+
     # One text at a time: a quantised model's result depends on what else is in the batch, and padding only costs.
-    return lambda texts: np.array(list(model.embed(list(texts), batch_size=1)), np.float32)
+    def embed(text: str) -> NDArray[np.float32]:
+        ids = np.array([tokenizer.encode(text).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        tokens = session.run(None, {name: inputs[name] for name in wanted})[0][0]
+        return np.asarray(tokens[0] if first_token else tokens.sum(axis=0), np.float32)
+
+    return lambda texts: np.array([embed(text) for text in texts])
 
 
 def _download(repository: str) -> Path:

@@ -1,7 +1,7 @@
 """Ranks the union of a caller's spaces. Every row is scored by itself; the best then gain from their surroundings."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +11,7 @@ from loregate.memory import keywords, surroundings, terms
 from loregate.memory.dates import Span
 from loregate.memory.index import Floats
 from loregate.memory.query import Query
+from loregate.memory.surroundings import Rows
 from loregate.memory.union import Part, Union, join
 from loregate.stamps import DAY
 
@@ -72,12 +73,10 @@ def rank(parts: Sequence[Part], query: Query, limit: int, floor: float, *, relev
     totals = scores[rows] + around + _SPEAKER * spoke
     order = np.lexsort((union["dated"][rows], totals))[::-1]  # the newer of two equal scores comes first
 
-    best = order if relevant_only else order[:limit]
-    matched = _words_of(rows[best], matches, list(query.words.values()), size)
     asked = {word for term, word in query.words.items() if query.weights[term] == 1 and _is_telling(word)}
     ranked: list[Ranked] = []
-    for at, row, cosine in zip(best.tolist(), rows[best].tolist(), cosines[rows[best]].tolist(), strict=True):
-        similarity, words = cosine if embedded[row] else None, matched.get(row, [])
+    for at, row, cosine, words in _in_order(order, rows, cosines, matches, list(query.words.values()), limit):
+        similarity = cosine if embedded[row] else None
         relevant = _relevant(asked, words, similarity, floor + _VERBATIM_FLOOR_STEP * bool(union["verbatim"][row]))
         if relevant or not relevant_only:
             signals = {
@@ -98,14 +97,19 @@ def _dated(moments: NDArray[np.int64], spans: list[Span]) -> Floats:
     return levels[(edges.ravel().searchsorted(moments, "right") - 1) % 4]
 
 
-def _words_of(rows: NDArray[np.int64], matches: keywords.Matches, words: list[str], size: int) -> dict[int, list[str]]:
-    chosen = np.zeros(size, np.bool_)
-    chosen[rows] = True
-    among = chosen[matches.rows]
-    found: dict[int, list[str]] = {}
-    for position, row in sorted(set(zip(matches.terms[among].tolist(), matches.rows[among].tolist(), strict=True))):
-        found.setdefault(row, []).append(words[position])
-    return found
+def _in_order(
+    order: Rows, rows: Rows, cosines: Floats, matches: keywords.Matches, words: list[str], expected: int
+) -> Iterator[tuple[int, int, float, list[str]]]:
+    """Each candidate's place, row, cosine and matching words. Those beyond the `expected` are seldom asked for."""
+    for places in (order[:expected], order[expected:]):
+        chosen = np.zeros(len(cosines), np.bool_)
+        chosen[some := rows[places]] = True
+        among = chosen[matches.rows]
+        found: dict[int, list[str]] = {}
+        for position, row in sorted(set(zip(matches.terms[among].tolist(), matches.rows[among].tolist(), strict=True))):
+            found.setdefault(row, []).append(words[position])
+        for at, row, cosine in zip(places.tolist(), some.tolist(), cosines[some].tolist(), strict=True):
+            yield at, row, cosine, found.get(row, [])
 
 
 def _relevant(asked: set[str], words: list[str], similarity: float | None, floor: float) -> bool:

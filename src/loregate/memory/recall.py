@@ -1,7 +1,7 @@
 """What a turn is given: corrections to what the conversation already holds, pins, and the relevant memories."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -11,10 +11,11 @@ from loregate.memory.search import Hit, Scope, Searcher
 from loregate.stamps import now
 from loregate.storage import Connection, memories
 from loregate.storage.ledger import Quote
-from loregate.storage.memories import Memory
+from loregate.storage.memories import Memory, Standing
 from loregate.storage.view import View
 
 MOST_MEMORIES = 10
+_SPARE = 4  # for hits that turn out to be words of this very conversation
 _CORRECTION_CHARACTERS = 400
 
 
@@ -35,12 +36,13 @@ class Recalled(Struct, frozen=True):
 
 
 def recall(
-    connection: Connection, searcher: Searcher, view: View, query: Query, context: Context, tokens: int, *others: Query
+    connection: Connection, searcher: Searcher, view: View, queries: Sequence[Query], context: Context, tokens: int
 ) -> Recalled:
-    """`others` are further readings of the same message."""
+    """The queries are readings of one message, its own words first."""
+    query, *others = queries
     corrections, successors = _corrections(connection, view, context.quoted)
     scope = Scope(as_of=context.as_of, for_model=True, unasked=True)
-    limit = 2 * MOST_MEMORIES if query.focus else 0
+    limit = MOST_MEMORIES + _SPARE if query.focus else 0
     found = [hit for each in (query, *others) for hit in searcher.search(connection, view, each, limit, scope)]
     if others:
         found.sort(key=lambda hit: -hit.rank.score if hit.rank else -math.inf)
@@ -67,20 +69,21 @@ def withdrawn(connection: Connection, view: View, ids: list[str]) -> set[str]:
 
     One that has no row but is still quoted was pending, and has been extracted: erasing deletes the quote too.
     """
-    allowed = {memory.id for memory in memories.by_id(connection, view, ids) if recallable(memory, view)}
+    allowed = {memory.id for memory in memories.standing(connection, view, ids) if recallable(memory, view)}
     doubtful = [id_ for id_ in ids if id_ not in allowed]
     return memories.existing(connection, doubtful)
 
 
-def recallable(memory: Memory, view: View) -> bool:
+def recallable(memory: Memory | Standing, view: View) -> bool:
     expired = memory.status != "pending" and memory.expires_at is not None and memory.expires_at <= now()
     return memory.status != "forgotten" and not expired and not (memory.pinned and memory.owner != view.owner)
 
 
 def _corrections(connection: Connection, view: View, quoted: Mapping[str, int]) -> tuple[list[Quote], list[Memory]]:
     """A line for each memory that has changed since it was quoted, and the memories that took their places."""
-    known = memories.by_id(connection, view, list(quoted))
-    changed = [memory for memory in known if lines.state(memory) != quoted[memory.id] and recallable(memory, view)]
+    known = memories.standing(connection, view, list(quoted))
+    ids = [each.id for each in known if lines.state(each) != quoted[each.id] and recallable(each, view)]
+    changed = memories.by_id(connection, view, ids)
     corrections = []
     for memory in changed[:MOST_MEMORIES]:
         note = "no longer true" if memory.status == "superseded" else "corrects an earlier note"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from loregate.memory import terms
 
@@ -53,19 +54,25 @@ def only_asks(text: str) -> bool:
 
 def without_restatements(text: str, known: Sequence[str]) -> str:
     """The text less each sentence that mostly repeats one of the `known` statements, or shares a number with one."""
-    statements = [found for statement in known for part in split(statement) if (found := terms.term_set(part))]
-    numbers = {
-        word for statement in known for word in terms.words(statement) if len(word) > 3 and terms.has_digit(word)
-    }
+    said = [(sentence, terms.words(sentence)) for sentence in split(text)]
+    if not said:
+        return ""
+    own = [(sentence, words, set(map(terms.term, words))) for sentence, words in said]
+    for statements, numbers in map(_stated, known):
+        own = [
+            (sentence, words, held)
+            for sentence, words, held in own
+            if numbers.isdisjoint(words)
+            and not any(2 * len(held & each) >= min(len(held), len(each)) for each in statements)
+        ]
+    return " ".join(sentence for sentence, _, _ in own)
 
-    def is_new(sentence: str) -> bool:
-        said = terms.words(sentence)
-        own = set(map(terms.term, said))
-        return numbers.isdisjoint(said) and not any(
-            2 * len(own & each) >= min(len(own), len(each)) for each in statements
-        )
 
-    return " ".join(filter(is_new, split(text)))
+@lru_cache(maxsize=4096)  # a conversation's recalled memories come by at each of its turns
+def _stated(text: str) -> tuple[list[set[int]], set[str]]:
+    """The terms of each sentence, and the numbers."""
+    statements = [found for part in split(text) if (found := terms.term_set(part))]
+    return statements, {word for word in terms.words(text) if len(word) > 3 and terms.has_digit(word)}
 
 
 def clip(text: str, most: int) -> str:

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 from sqlalchemy import Connection
 
 from loregate.storage import sql
+from loregate.storage.prepared import Prepared
 from loregate.storage.tables import keys, members, teams, users
 
 Kind = Literal["user", "team"]
@@ -72,8 +73,8 @@ def team_owner(team_id: str) -> str:
 
 
 _TABLES = {"user": users, "team": teams}
-_KEY_BY_ID = sql.select(keys, Key).where(keys.c.id == sa.bindparam("id"))
-_MEMBERSHIPS = sql.select(members, Member).where(members.c.user_id == sa.bindparam("user_id"))
+_KEY_BY_ID = Prepared(sql.select(keys, Key).where(keys.c.id == sa.bindparam("id")))
+_MEMBERSHIPS = Prepared(sql.select(members, Member).where(members.c.user_id == sa.bindparam("user_id")))
 
 
 def add(connection: Connection, kind: Kind, account: Account) -> bool:
@@ -114,7 +115,7 @@ def unknown_users(connection: Connection, ids: Sequence[str]) -> list[str]:
 
 
 def memberships(connection: Connection, user_id: str) -> list[Member]:
-    return [Member(*row) for row in connection.execute(_MEMBERSHIPS, {"user_id": user_id})]
+    return [Member(*row) for row in _MEMBERSHIPS(connection, user_id=user_id)]
 
 
 def members_of(connection: Connection, team_id: str) -> list[Member]:
@@ -140,7 +141,9 @@ def add_key(connection: Connection, key: Key, digest: bytes) -> None:
 
 
 def get_key(connection: Connection, key_id: str) -> Key | None:
-    return sql.first(connection, Key, _KEY_BY_ID, id=key_id)
+    for row in _KEY_BY_ID(connection, id=key_id):
+        return Key(**dict(zip(Key.__struct_fields__, row, strict=True)))
+    return None
 
 
 def find_key(connection: Connection, digest: bytes) -> Key | None:

@@ -1,6 +1,7 @@
 """The database, its transactions, and the threads that keep them off the event loop."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ class Database:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.engine, self.shared = engine.pool, engine.shared
+        self._own = threading.local()
+        self._held: list[Connection] = []
         self._readers = ThreadPoolExecutor(READERS, "db-read")
         self._writers = ThreadPoolExecutor(engine.writers, "db-write")
 
@@ -41,19 +44,23 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with _reported(), self.engine.connect() as connection:
-            yield connection
+        """Each thread keeps a connection: taking one from the pool costs more than most queries."""
+        try:
+            if not (connection := getattr(self._own, "connection", None)):
+                self._held.append(connection := self.engine.connect())
+                self._own.connection = connection
+            try:
+                yield connection
+            except BaseException:
+                connection.rollback()
+                raise
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+            raise Unavailable(f"The database cannot be used: {_cause(error)}", code="database_unavailable") from error
 
     @contextmanager
     def writing(self, scope: str | None = None) -> Iterator[Connection]:
-        with _reported(), self.engine.connect() as connection:
-            try:
-                self._engine.begin(connection, scope)
-            except sa.exc.DBAPIError as error:
-                if not error.connection_invalidated:
-                    raise
-                connection.rollback()  # the server has restarted since the connection was last used
-                self._engine.begin(connection, scope)
+        with self.reading() as connection:
+            _reconnecting(connection, self._engine.begin, scope)
             yield connection
             connection.commit()
 
@@ -71,13 +78,7 @@ class Database:
     ) -> "asyncio.Future[T]":
         def run() -> T:
             with self.reading() as connection:
-                try:
-                    return work(connection, *args, **kwargs)
-                except sa.exc.DBAPIError as error:
-                    if not error.connection_invalidated:
-                        raise
-                    connection.rollback()
-                    return work(connection, *args, **kwargs)
+                return _reconnecting(connection, work, *args, **kwargs)
 
         return asyncio.get_running_loop().run_in_executor(threads, run)
 
@@ -104,15 +105,22 @@ class Database:
     def close(self) -> None:
         self._readers.shutdown(cancel_futures=True)
         self._writers.shutdown()
+        for connection in self._held:
+            connection.close()
         self.engine.dispose()
 
 
-@contextmanager
-def _reported() -> Iterator[None]:
+def _reconnecting(
+    connection: Connection, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+) -> T:
+    """For work that changes nothing: the server may have restarted since the connection was last used."""
     try:
-        yield
-    except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
-        raise Unavailable(f"The database cannot be used: {_cause(error)}", code="database_unavailable") from error
+        return work(connection, *args, **kwargs)
+    except sa.exc.DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+        connection.rollback()
+        return work(connection, *args, **kwargs)
 
 
 def _cause(error: Exception) -> str:

@@ -79,7 +79,14 @@ class Postgres(Engine):
 
     def __init__(self, url: sa.URL, readers: int) -> None:
         url = url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})
-        super().__init__(url, readers, connect_args={"autocommit": True}, use_native_hstore=False, pool_timeout=5)
+        super().__init__(
+            url,
+            readers,
+            connect_args={"autocommit": True},
+            use_native_hstore=False,
+            paramstyle="format",
+            pool_timeout=5,
+        )
         self.pool.connect().close()
 
     def begin(self, connection: Connection, scope: str | None) -> None:

@@ -4,10 +4,11 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from loregate.stamps import made_at, now
+from loregate.storage.prepared import Prepared
 from loregate.storage.tables import erasures
 
 _e = erasures.c
-_SINCE = sa.select(_e.subject).where(_e.owner == sa.bindparam("owner"), _e.at >= sa.bindparam("since"))
+_SINCE = Prepared(sa.select(_e.subject).where(_e.owner == sa.bindparam("owner"), _e.at >= sa.bindparam("since")))
 
 
 def record(connection: Connection, owner: str, subject: str | None) -> None:
@@ -15,7 +16,7 @@ def record(connection: Connection, owner: str, subject: str | None) -> None:
 
 
 def overtook(connection: Connection, request_id: str, owner: str, subject: str) -> bool:
-    erased = connection.scalars(_SINCE, {"owner": owner, "since": made_at(request_id)}).all()
+    erased = [each for (each,) in _SINCE(connection, owner=owner, since=made_at(request_id))]
     return None in erased or subject in erased
 
 

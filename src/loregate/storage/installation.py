@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from loregate.stamps import new_id
 from loregate.storage import sql
+from loregate.storage.prepared import Prepared
 from loregate.storage.tables import installation
 
 
@@ -18,19 +19,19 @@ class Installation(Struct, frozen=True):
     memory_settings: str | None
 
 
-_SELECT = sql.select(installation, Installation)
+_SELECT = Prepared(sql.select(installation, Installation))
 
 
 def create(connection: Connection) -> bool:
     """False where it exists already."""
-    if connection.execute(_SELECT).first():
+    if _SELECT(connection):
         return False
     connection.execute(sa.insert(installation).values(id=new_id("loregate"), secret=os.urandom(32), generation=0))
     return True
 
 
 def get(connection: Connection) -> Installation:
-    return Installation(*connection.execute(_SELECT).one())
+    return Installation(*_SELECT(connection)[0])
 
 
 def raise_generation(connection: Connection) -> None:

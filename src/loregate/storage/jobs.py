@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 
 from loregate.stamps import new_id, now
 from loregate.storage import sql
+from loregate.storage.prepared import Prepared
 from loregate.storage.tables import jobs
 from loregate.storage.view import View
 
@@ -37,12 +38,12 @@ class Job(Struct, frozen=True):
 
 _j = jobs.c
 _SELECT = sql.select(jobs, Job)
-_ADD = sql.upsert(jobs).on_conflict_do_nothing()
+_ADD = Prepared(sql.upsert(jobs).on_conflict_do_nothing(), Job.__struct_fields__)
 _other = jobs.alias("other")
 _LEASED_SPACES = sa.select(_other.c.owner, _other.c.subject).where(
     _other.c.lease.is_not(None), _other.c.due_at > sa.bindparam("now")
 )
-_NEXT = (
+_NEXT = Prepared(
     _SELECT.where(_j.due_at <= sa.bindparam("now"), sa.tuple_(_j.owner, _j.subject).not_in(_LEASED_SPACES))
     .order_by(_j.due_at)
     .limit(1)
@@ -50,12 +51,11 @@ _NEXT = (
 
 
 def add(connection: Connection, job: Job) -> None:
-    connection.execute(_ADD, structs.asdict(job))
+    _ADD(connection, **structs.asdict(job))
 
 
 def next_due(connection: Connection) -> Job | None:
-    row = connection.execute(_NEXT, {"now": now()}).first()
-    return Job(*row) if row else None
+    return next((Job(*row) for row in _NEXT(connection, now=now())), None)
 
 
 def claim(connection: Connection, until: int, most_turns: int, most_characters: int) -> list[Job]:

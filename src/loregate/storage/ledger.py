@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 from sqlalchemy import Connection
 
 from loregate.storage import sql
+from loregate.storage.prepared import Prepared
 from loregate.storage.tables import ledger, ledger_quotes
 
 
@@ -37,15 +38,20 @@ _l = ledger.c
 _HISTORIES = _l.history.in_(sa.bindparam("histories", expanding=True))
 _NEWEST = sa.select(sa.func.max(_l.id)).where(_HISTORIES).group_by(_l.history)
 _ROWS = sql.select(ledger, Row).add_columns(_l.id)
-_FIND = sa.union_all(
-    _ROWS.where(_l.id.in_(_NEWEST)),
-    _ROWS.where(_l.reply.in_(sa.bindparam("replies", expanding=True))),
+_FIND = Prepared(
+    sa.union_all(
+        _ROWS.where(_l.id.in_(_NEWEST)),
+        _ROWS.where(_l.reply.in_(sa.bindparam("replies", expanding=True))),
+    )
 )
-_QUOTES = sql.select(ledger_quotes, Quote).add_columns(ledger_quotes.c.entry_id)
-_QUOTES = _QUOTES.where(ledger_quotes.c.entry_id.in_(sa.bindparam("ids", expanding=True)))
-_REPLACE = sa.delete(ledger).where(_l.reply == sa.bindparam("same"))
-_ADD = sa.insert(ledger).returning(_l.id)
-_ADD_QUOTES = sa.insert(ledger_quotes)
+_QUOTES = Prepared(
+    sql.select(ledger_quotes, Quote)
+    .add_columns(ledger_quotes.c.entry_id)
+    .where(ledger_quotes.c.entry_id.in_(sa.bindparam("ids", expanding=True)))
+)
+_REPLACE = Prepared(sa.delete(ledger).where(_l.reply == sa.bindparam("same")))
+_ADD = Prepared(sa.insert(ledger).returning(_l.id), Row.__struct_fields__)
+_ADD_QUOTES = Prepared(sa.insert(ledger_quotes), ledger_quotes.c.keys())
 
 
 def find(
@@ -54,23 +60,22 @@ def find(
     """For each history, the entry with that reply, or else its newest; with its quotes by memory."""
     chosen: dict[bytes, tuple[Row, int]] = {}
     for histories in sql.chunks(list(replies)):
-        wanted = {"histories": histories, "replies": [replies[history] for history in histories]}
-        for *fields, entry_id in connection.execute(_FIND, wanted).all():
+        for *fields, entry_id in _FIND(connection, histories=histories, replies=[replies[each] for each in histories]):
             row = Row(*fields)
             if row.used_at >= since and (row.history not in chosen or row.reply == replies[row.history]):
                 chosen[row.history] = (row, entry_id)
     quotes: defaultdict[int, dict[str, Quote]] = defaultdict(dict)
     for ids in sql.chunks([entry_id for _, entry_id in chosen.values()]):
-        for memory_id, state, line, entry_id in connection.execute(_QUOTES, {"ids": ids}).all():
+        for memory_id, state, line, entry_id in _QUOTES(connection, ids=ids):
             quotes[entry_id][memory_id] = Quote(memory_id, state, line)
     return {history: (row, quotes[entry_id]) for history, (row, entry_id) in chosen.items()}
 
 
 def add(connection: Connection, row: Row, quotes: Sequence[Quote]) -> None:
-    connection.execute(_REPLACE, {"same": row.reply})
-    entry_id = connection.scalar(_ADD, structs.asdict(row))
+    _REPLACE(connection, same=row.reply)
+    ((entry_id,),) = _ADD(connection, **structs.asdict(row))
     if quotes:
-        connection.execute(_ADD_QUOTES, [structs.asdict(quote) | {"entry_id": entry_id} for quote in quotes])
+        _ADD_QUOTES.insert(connection, [(entry_id, *structs.astuple(quote)) for quote in quotes])
 
 
 def touch(connection: Connection, conversation: bytes, moment: int) -> None:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from loregate.storage import spaces, sql
 from loregate.storage.accounts import team_owner, user_owner
+from loregate.storage.prepared import Prepared
 from loregate.storage.tables import memories, teams, users
 from loregate.storage.view import View
 
@@ -63,6 +64,17 @@ class Memory(Struct, frozen=True):
         return self.created_at if self.occurred_at is None else self.occurred_at
 
 
+class Standing(Struct, frozen=True, gc=False):
+    """Enough of a memory to tell whether it may still be recalled, and whether it has changed."""
+
+    id: str
+    owner: str
+    status: Status
+    pinned: bool
+    expires_at: int | None
+    fingerprint: int
+
+
 class Indexed(Struct, frozen=True):
     """What search knows a memory by."""
 
@@ -82,7 +94,9 @@ _WRITTEN = Memory.__struct_fields__[:-3]
 _SELECT = sa.select(*(_m[name] for name in _WRITTEN), _m.seq, users.c.name, teams.c.name).select_from(
     memories.outerjoin(users, users.c.id == _m.user_id).outerjoin(teams, teams.c.id == _m.team_id)
 )
-_INSERT = sa.insert(memories).returning(_m.id, _m.seq)
+_INSERT = Prepared(sa.insert(memories).returning(_m.seq), [name for name in _m.keys() if name != "seq"])  # noqa: SIM118
+_VALUES = sa.bindparam("values", type_=sa.Text, expanding=True)
+_EXISTING = Prepared(sa.select(_m.id).where(_m.id.in_(_VALUES)))
 
 
 def by_seq(connection: Connection, view: View, seqs: Sequence[int]) -> list[Memory]:
@@ -107,7 +121,12 @@ def superseded_by(connection: Connection, view: View, ids: Sequence[str]) -> lis
 
 def existing(connection: Connection, ids: Sequence[str]) -> set[str]:
     """Whoever may see them."""
-    return {id_ for chunk in sql.chunks(ids) for id_ in connection.scalars(sa.select(_m.id).where(_m.id.in_(chunk)))}
+    return {id_ for chunk in sql.chunks(ids) for (id_,) in _EXISTING(connection, values=chunk)}
+
+
+def standing(connection: Connection, view: View, ids: Sequence[str]) -> list[Standing]:
+    query = _lookup(view, "id", brief=True)
+    return [Standing(*row) for chunk in sql.chunks(ids) for row in query(connection, values=chunk)]
 
 
 def page(
@@ -131,11 +150,10 @@ def page(
 
 
 def insert(connection: Connection, new: Sequence[tuple[Memory, Indexed]]) -> list[Memory]:
-    if not new:
-        return []
-    rows = [_row(memory) | structs.asdict(indexed) for memory, indexed in new]
-    seqs: dict[str, int] = dict(connection.execute(_INSERT, rows).all())
-    stored = [structs.replace(memory, seq=seqs[memory.id]) for memory, _ in new]
+    stored = [
+        structs.replace(memory, seq=_INSERT(connection, **_row(memory), **structs.asdict(indexed))[0][0])
+        for memory, indexed in new
+    ]
     _advance(connection, stored)
     return stored
 
@@ -199,15 +217,16 @@ def _row(memory: Memory) -> dict[str, Any]:
 
 def _by(connection: Connection, view: View, column: str, values: Sequence[Any]) -> list[Memory]:
     query = _lookup(view, column)
-    return [Memory(*row) for chunk in sql.chunks(values) for row in connection.execute(query, {"values": chunk}).all()]
+    return [Memory(*row) for chunk in sql.chunks(values) for row in query(connection, values=chunk)]
 
 
 @lru_cache(maxsize=1024)
-def _lookup(view: View, column: str) -> sa.Select[*tuple[Any, ...]]:
+def _lookup(view: View, column: str, *, brief: bool = False) -> Prepared:
     seen = view.condition()
     if column in ("seq", "id", "superseded_by"):
         seen = sa.case((seen, 1)) == 1  # or SQLite walks all that the owner has, instead of looking the values up
-    return _SELECT.where(_m[column].in_(sa.bindparam("values", expanding=True)), seen)
+    query = sql.select(memories, Standing) if brief else _SELECT
+    return Prepared(query.where(_m[column].in_(sa.bindparam("values", expanding=True)), seen))
 
 
 def _advance(connection: Connection, written: Iterable[Memory]) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from loregate.storage import sql
 from loregate.storage.memories import Memory, Origin
+from loregate.storage.prepared import Prepared
 from loregate.storage.tables import receipts, sources, versions
 
 
@@ -30,9 +31,11 @@ class Version(Struct, frozen=True):
     content: str
 
 
-_RECEIVE = sql.upsert(receipts).on_conflict_do_nothing().returning(receipts.c.turn)
-_LIVE_RECEIPTS = sa.select(receipts.c.turn).where(
-    receipts.c.turn.in_(sa.bindparam("turns", expanding=True)), receipts.c.expires_at.is_not(None)
+_RECEIVE = Prepared(sql.upsert(receipts).on_conflict_do_nothing().returning(receipts.c.turn), receipts.c.keys())
+_LIVE_RECEIPTS = Prepared(
+    sa.select(receipts.c.turn).where(
+        receipts.c.turn.in_(sa.bindparam("turns", expanding=True)), receipts.c.expires_at.is_not(None)
+    )
 )
 
 
@@ -75,12 +78,12 @@ def versions_of(connection: Connection, ids: Sequence[str]) -> list[Version]:
 
 def receive(connection: Connection, turn: str, expires_at: int) -> bool:
     """False for a turn that was saved before, or whose memory was deleted."""
-    return connection.execute(_RECEIVE, {"turn": turn, "expires_at": expires_at}).first() is not None
+    return bool(_RECEIVE(connection, turn=turn, expires_at=expires_at))
 
 
 def received(connection: Connection, turns: Sequence[str]) -> set[str]:
     """Those that were saved, and have had no memory deleted."""
-    return {turn for chunk in sql.chunks(turns) for turn in connection.scalars(_LIVE_RECEIPTS, {"turns": chunk})}
+    return {turn for chunk in sql.chunks(turns) for (turn,) in _LIVE_RECEIPTS(connection, turns=chunk)}
 
 
 def barred(connection: Connection, turn: str) -> bool:

@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from loregate.stamps import now
 from loregate.storage import sql
 from loregate.storage.accounts import team_owner
+from loregate.storage.prepared import Prepared
 from loregate.storage.tables import (
     changes,
     conversation_items,
@@ -36,18 +37,24 @@ class Space(Struct, frozen=True):
 
 
 _SPACES = sql.select(spaces, Space)
-_BY_OWNERS = _SPACES.where(
-    spaces.c.owner.in_(sa.bindparam("owners", expanding=True)), spaces.c.subject == sa.bindparam("subject")
+_BY_OWNERS = Prepared(
+    _SPACES.where(
+        spaces.c.owner.in_(sa.bindparam("owners", expanding=True)), spaces.c.subject == sa.bindparam("subject")
+    )
 )
-_RAISE = (
+_RAISE = Prepared(
     sql.upsert(spaces)
     .values(revision=1)
     .on_conflict_do_update(index_elements=["owner", "subject"], set_={"revision": spaces.c.revision + 1})
-    .returning(spaces.c.id, spaces.c.revision)
+    .returning(spaces.c.id, spaces.c.revision),
+    ["owner", "subject"],
 )
-_RECORD = sa.insert(changes)
-_CHANGES = sa.select(changes.c.seqs).where(
-    changes.c.space_id == sa.bindparam("id"), changes.c.revision.between(sa.bindparam("first"), sa.bindparam("last"))
+_RECORD = Prepared(sa.insert(changes), changes.c.keys())
+_CHANGES = Prepared(
+    sa.select(changes.c.seqs).where(
+        changes.c.space_id == sa.bindparam("id"),
+        changes.c.revision.between(sa.bindparam("first"), sa.bindparam("last")),
+    )
 )
 
 _m = memories.c
@@ -65,9 +72,11 @@ _INDEXED = sa.select(
     _m.terms,
     sa.case((_m.embedder == sa.bindparam("embedder"), _m.vector)),
 )
-_OF_OWNER = _INDEXED.where(_m.owner == sa.bindparam("owner"), _m.subject == sa.bindparam("subject"))
-_OF_TEAM = _INDEXED.where(_m.shared_with == sa.bindparam("owner"))
-_BY_SEQ = _INDEXED.add_columns(_m.subject, _m.shared_with).where(_m.seq.in_(sa.bindparam("seqs", expanding=True)))
+_OF_OWNER = Prepared(_INDEXED.where(_m.owner == sa.bindparam("owner"), _m.subject == sa.bindparam("subject")))
+_OF_TEAM = Prepared(_INDEXED.where(_m.shared_with == sa.bindparam("owner")))
+_BY_SEQ = Prepared(
+    _INDEXED.add_columns(_m.subject, _m.shared_with).where(_m.seq.in_(sa.bindparam("seqs", expanding=True)))
+)
 
 
 def visible(connection: Connection, view: View) -> list[Space]:
@@ -78,19 +87,18 @@ def visible(connection: Connection, view: View) -> list[Space]:
     elif view.subject is None:
         rows = connection.execute(_SPACES.where(spaces.c.owner.in_(owners)))
     else:
-        rows = connection.execute(_BY_OWNERS, {"owners": owners, "subject": view.subject})
+        return [Space(*row) for row in _BY_OWNERS(connection, owners=owners, subject=view.subject)]
     return [Space(*row) for row in rows]
 
 
 def advance(connection: Connection, owner: str, subject: str, seqs: Sequence[int]) -> None:
-    space_id, revision = connection.execute(_RAISE, {"owner": owner, "subject": subject}).one()
-    record = {"space_id": space_id, "revision": revision, "seqs": array("q", seqs).tobytes(), "created_at": now()}
-    connection.execute(_RECORD, record)
+    ((space_id, revision),) = _RAISE(connection, owner=owner, subject=subject)
+    _RECORD(connection, space_id=space_id, revision=revision, seqs=array("q", seqs).tobytes(), created_at=now())
 
 
 def changed(connection: Connection, space: Space, since: int) -> list[int] | None:
     """The memories written after revision `since`, or None where that is no longer on record."""
-    records = connection.scalars(_CHANGES, {"id": space.id, "first": since + 1, "last": space.revision}).all()
+    records = [seqs for (seqs,) in _CHANGES(connection, id=space.id, first=since + 1, last=space.revision)]
     return sorted(set(array("q", b"".join(records)))) if len(records) == space.revision - since else None
 
 
@@ -98,13 +106,13 @@ def rows(connection: Connection, space: Space, embedder: str) -> list[Any]:
     """Every memory of a space, as the columns of `_INDEXED`."""
     team = space.owner.removeprefix(team_owner(""))
     query = _OF_OWNER if team == space.owner else _OF_TEAM
-    return list(connection.execute(query, {"owner": team, "subject": space.subject, "embedder": embedder}).all())
+    return query(connection, owner=team, subject=space.subject, embedder=embedder)
 
 
 def rows_among(connection: Connection, space: Space, embedder: str, seqs: Sequence[int]) -> Iterator[Any]:
     """Those of `seqs` that are in the space now."""
     for chunk in sql.chunks(seqs):
-        for row in connection.execute(_BY_SEQ, {"seqs": chunk, "embedder": embedder}).all():
+        for row in _BY_SEQ(connection, seqs=chunk, embedder=embedder):
             if (row[1], row[-2]) == (space.owner, space.subject) or (row[-1] and team_owner(row[-1]) == space.owner):
                 yield row[:-2]
 

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from msgspec import Struct, structs
+from msgspec import Struct
 from sqlalchemy.dialects import postgresql
+
+from loregate.storage.prepared import Prepared
 
 T = TypeVar("T")
 
-_MOST_PARAMETERS = 5000
+_MOST_PARAMETERS = 4096
 
 
 def upsert(table: sa.Table) -> postgresql.Insert:
@@ -37,14 +39,10 @@ def equal(table: sa.Table, **values: Any) -> list[sa.ColumnElement[bool]]:
     return [table.c[name] == value for name, value in values.items() if value is not None]
 
 
-def chunks(values: Sequence[T]) -> Iterator[Sequence[T]]:
+def chunks(values: Sequence[T]) -> Iterator[list[T]]:
     """Pieces that are short enough for one IN list."""
-    return (values[start : start + _MOST_PARAMETERS] for start in range(0, len(values), _MOST_PARAMETERS))
+    return (list(values[start : start + _MOST_PARAMETERS]) for start in range(0, len(values), _MOST_PARAMETERS))
 
 
-def insert_plain(connection: sa.Connection, table: sa.Table, records: Sequence[Struct]) -> None:
-    """Records of strings and numbers alone go straight to the driver, which costs less than `execute`."""
-    if records:
-        names, mark = records[0].__struct_fields__, "?" if connection.dialect.paramstyle == "qmark" else "%s"
-        statement = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join([mark] * len(names))})"
-        connection.exec_driver_sql(statement, list(map(structs.astuple, records)))
+def inserter(table: sa.Table, record: type[Struct]) -> Prepared:
+    return Prepared(sa.insert(table), record.__struct_fields__)

@@ -41,6 +41,7 @@ class Prompt(Struct, frozen=True):
     reply: str
 
 
+_ADD = sql.inserter(usage, UsageRow)
 _spend = sql.upsert(spend)
 _ADD_SPEND = _spend.on_conflict_do_update(
     index_elements=["holder", "day"], set_={"usd": spend.c.usd + _spend.excluded.usd}
@@ -51,7 +52,7 @@ _SPENT = sa.select(sa.func.coalesce(sa.func.sum(spend.c.usd), 0.0)).where(
 
 
 def add(connection: Connection, rows: Sequence[UsageRow], logged: Sequence[Prompt]) -> None:
-    sql.insert_plain(connection, usage, rows)
+    _ADD.insert(connection, map(structs.astuple, rows))
     if logged:
         connection.execute(sa.insert(prompts), [structs.asdict(prompt) for prompt in logged])
 

@@ -16,5 +16,5 @@ class View(Struct, frozen=True):
     def condition(self) -> sa.ColumnElement[bool]:
         seen = sa.true() if self.everything else memories.c.owner == self.owner
         if self.teams:
-            seen |= memories.c.shared_with.in_(self.teams)
+            seen |= sa.or_(*(memories.c.shared_with == team for team in self.teams))
         return seen if self.subject is None else seen & (memories.c.subject == self.subject)

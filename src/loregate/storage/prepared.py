@@ -1,0 +1,85 @@
+"""Statements that run for every request. SQLAlchemy compiles each once, and the driver then runs it directly.
+
+Going through `Connection.execute` costs several times what SQLite takes for such a statement.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+from sqlalchemy.engine import Dialect
+from sqlalchemy.sql.compiler import SQLCompiler
+
+
+class _Plan(NamedTuple):
+    text: str
+    names: Sequence[str]  # of the parameters, in their order
+    constants: Mapping[str, Any]
+    converters: Sequence[tuple[int, Callable[[Any], Any]]]  # by column
+
+
+class Prepared:
+    """Parameters are strings, numbers, bytes and None; or a list of those, which must not be empty, for an IN."""
+
+    def __init__(self, statement: sa.ClauseElement, columns: Sequence[str] | None = None) -> None:
+        """`columns` are those that an INSERT is given."""
+        self._statement, self._columns = statement, list(columns) if columns else None
+        self._plans: dict[tuple[object, ...], _Plan] = {}
+
+    def __call__(self, connection: Connection, **values: Any) -> list[Any]:
+        # Lists are padded to a power of two, so that there are few texts to compile and for the database to keep.
+        sizes = {name: 1 << (len(each) - 1).bit_length() for name, each in values.items() if type(each) is list}
+        plan, arguments = self._plan(connection.dialect, sizes), []
+        for name in plan.names:
+            value = values[name] if name in values else plan.constants[name]
+            if name in sizes:
+                arguments += value
+                arguments += [value[-1]] * (sizes[name] - len(value))
+            else:
+                arguments.append(value)
+        rows = _run(connection, plan.text, arguments, many=False)
+        if plan.converters:
+            rows = list(map(list, rows))
+            for column, convert in plan.converters:
+                for row in rows:
+                    row[column] = convert(row[column])
+        return rows
+
+    def insert(self, connection: Connection, rows: Iterable[Sequence[Any]]) -> None:
+        """Each row has the `columns`, which must be in the table's order."""
+        plan = self._plan(connection.dialect, {})
+        assert plan.names == self._columns
+        _run(connection, plan.text, rows, many=True)
+
+    def _plan(self, dialect: Dialect, sizes: Mapping[str, int]) -> _Plan:
+        if not (plan := self._plans.get(key := (dialect.name, *sizes.values()))):
+            compiled = self._statement.compile(dialect=dialect, column_keys=self._columns)
+            assert isinstance(compiled, SQLCompiler) and compiled.positiontup is not None
+            constants = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
+            given = dict.fromkeys(compiled.positiontup) | constants | {name: [0] * size for name, size in sizes.items()}
+            kinds = [column.type for column in getattr(self._statement, "selected_columns", ())]
+            converters = [
+                (position, convert)
+                for position, kind in enumerate(kinds)
+                if isinstance(kind, sa.Boolean | sa.JSON)
+                and (convert := kind.dialect_impl(dialect).result_processor(dialect, None))
+            ]
+            text = compiled.construct_expanded_state(given).statement
+            plan = self._plans[key] = _Plan(text, list(compiled.positiontup), constants, converters)
+        return plan
+
+
+def _run(connection: Connection, text: str, arguments: Any, *, many: bool) -> list[Any]:
+    dialect, driver = connection.dialect, connection.connection
+    try:
+        cursor = driver.cursor()
+        (cursor.executemany if many else cursor.execute)(text, arguments)
+        return list(cursor.fetchall()) if cursor.description else []
+    except dialect.loaded_dbapi.Error as error:
+        if lost := dialect.is_disconnect(error, driver, None):
+            connection.invalidate(error)
+        base = dialect.loaded_dbapi.Error
+        raise sa.exc.DBAPIError.instance(
+            text, None, error, base, connection_invalidated=lost, dialect=dialect
+        ) from error
