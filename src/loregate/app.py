@@ -5,8 +5,8 @@ import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
-from typing import Any
 from functools import wraps
+from typing import Any
 
 from loregate.access.administration import Administration
 from loregate.access.counters import Counters

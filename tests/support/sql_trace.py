@@ -1,4 +1,4 @@
-"""Run this file in place of `-m loregate` to have each SQL statement written to stderr, after "SQL> "."""
+"""Run this file in place of `-m loregate` to have each SQLite statement written to stderr, after "SQL> "."""
 
 import runpy
 import sys
@@ -6,10 +6,10 @@ import sys
 from sqlalchemy import Engine, event
 
 
-def report(connection, cursor, statement, *_):
+def report(statement):
     sys.stderr.write(f"SQL> {statement.split()[0].upper()}\n")
 
 
 if __name__ == "__main__":
-    event.listen(Engine, "before_cursor_execute", report)
+    event.listen(Engine, "connect", lambda driver, _: driver.set_trace_callback(report))
     runpy.run_module("loregate", run_name="__main__")

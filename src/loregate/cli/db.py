@@ -1,5 +1,6 @@
 """`loregate db`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -42,3 +43,17 @@ def back_up(
             backup.write(database, file)
     size = file.stat().st_size
     site.done(f"Wrote {file} ({size / 1e6:,.1f} MB).", {"file": str(file), "bytes": size})
+
+
+@command(app, "copy")
+def copy(site: Site, url: Annotated[str, typer.Argument(help="An empty database, such as postgresql://...")]) -> None:
+    """Copy the whole installation to another database. Stop the gateway first: later changes are not copied."""
+    from pydantic import SecretStr
+
+    from loregate.storage import copying
+    from loregate.storage.database import Database
+
+    elsewhere = site.config.model_copy(update={"database_url": SecretStr(url)})
+    with site.database() as source, closing(Database.open(elsewhere)) as target, terminal.progress("Copying"):
+        counts = copying.copy(source, target)
+    site.done(f"Copied {sum(counts.values()):,} rows, {counts['memories']:,} of them memories.", counts)

@@ -67,7 +67,12 @@ def queue(connection: Connection, key: Key, turn: Turn, delay: int) -> Job | Non
 
 def make_pending(connection: Connection, grants: Grants, job: Job, vector: bytes | None, embedder: str) -> None:
     said, fresh = job.user_text, job.said_at > now() - PENDING_FOR
-    if fresh and not grants.settings.own_guidance and len(terms.words(said[:200])) > 1 and not sentences.only_asks(said):
+    if (
+        fresh
+        and not grants.settings.own_guidance
+        and len(terms.words(said[:200])) > 1
+        and not sentences.only_asks(said)
+    ):
         pending = structs.replace(
             records.new(grants, job.subject, said, "chat"),
             id=job.turn,

@@ -1,7 +1,5 @@
 """Moves an installation to another database, whole."""
 
-from collections.abc import Callable
-
 import sqlalchemy as sa
 
 from loregate.errors import Conflict
@@ -12,9 +10,8 @@ from loregate.storage.tables import flights, installation, leases, metadata
 _BATCH = 1000
 
 
-def copy(source: Database, target: Database, progress: Callable[[str, int], None]) -> dict[str, int]:
+def copy(source: Database, target: Database) -> dict[str, int]:
     """One transaction on each side: the source cannot change meanwhile, and the target gets all or nothing."""
-    schema.upgrade(source)
     schema.upgrade(target)
     counts = {}
     with source.writing() as old, target.writing() as new:
@@ -25,7 +22,6 @@ def copy(source: Database, target: Database, progress: Callable[[str, int], None
             for rows in old.execute(sa.select(table)).mappings().partitions(_BATCH):
                 new.execute(sa.insert(table), [dict(row) for row in rows])
                 counts[table.name] += len(rows)
-                progress(table.name, counts[table.name])
             if (serial := table.autoincrement_column) is not None and new.dialect.name == "postgresql":
                 counter = sa.func.pg_get_serial_sequence(table.name, serial.name)
                 new.execute(sa.select(sa.func.setval(counter, sa.func.max(serial))))

@@ -4,7 +4,6 @@ A worker leases one conversation's turns at a time, and a space is worked on by 
 extraction sees the facts of the last. A lease that is not renewed runs out, and the turns are due again.
 """
 
-from loregate.stamps import first_id
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ import sqlalchemy as sa
 from msgspec import Struct, structs
 from sqlalchemy import Connection
 
-from loregate.stamps import new_id, now
+from loregate.stamps import first_id, new_id, now
 from loregate.storage import sql
 from loregate.storage.prepared import Prepared
 from loregate.storage.tables import jobs

@@ -2,8 +2,8 @@
 
 from importlib.metadata import version
 
-from fastapi.responses import RedirectResponse
 from fastapi import Depends, FastAPI
+from fastapi.responses import RedirectResponse
 from starlette.routing import Route
 
 from loregate.server.api import admin, edge, health, hub, memory, models, notes, stored, usage

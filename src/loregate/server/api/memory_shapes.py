@@ -95,7 +95,7 @@ class ExportedOut(EntryOut):
     @classmethod
     def line(cls, key: Key, entry: Entry, lineage: Lineage) -> str:
         owner = entry.memory.owner
-        key_id = None if entry.memory.user_id else owner.removeprefix("key:")
+        key_id = owner.removeprefix("key:") if not entry.memory.user_id and (key.admin or owner == key.owner) else None
         return cls.of(entry, own=owner == key.owner, key_id=key_id, **past(lineage)).model_dump_json() + "\n"
 
 
