@@ -35,7 +35,7 @@ def shown(connection: Connection, kind: str, holder: Account | Key) -> dict[str,
     from loregate.access.limits import spent_in_period
     from loregate.stamps import to_datetime
 
-    stored = structs.asdict(holder)
+    stored = {name: value for name, value in structs.asdict(holder).items() if name != "vouched"}
     times = {name: to_builtins(to_datetime(at)) for name, at in stored.items() if name.endswith("_at") and at}
     return stored | times | {"spent_usd": spent_in_period(connection, f"{kind}:{holder.id}", holder)}
 
