@@ -12,7 +12,16 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support.caller import Caller  # noqa: E402
 from tests.support.gateway import EMBEDDING_MODEL, PRICED, Gateway, config_for, free_port  # noqa: E402
 from tests.support.provider import Provider  # noqa: E402
+from tests.support.services import Postgres, Redis  # noqa: E402
 from tests.support.wire import PROTOCOLS  # noqa: E402
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--database", choices=["sqlite", "postgresql"], default="sqlite", help="what every gateway uses")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "slow: starts several processes; .ci/run runs it, `run.py test` does not")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -21,6 +30,26 @@ def _no_real_credentials() -> Iterator[None]:
         for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_", "LOREGATE_"))]:
             patch.delenv(name)
         yield
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    """Shared, so a test that stops the server takes its own: `with Postgres() as postgres`."""
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis() -> Iterator[Redis]:
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def database_kind(request: pytest.FixtureRequest) -> str:
+    if (kind := request.config.getoption("--database")) == "postgresql":
+        Gateway.new_database = request.getfixturevalue("postgres").new_database
+    return kind
 
 
 @pytest.fixture(params=PROTOCOLS)

@@ -2,13 +2,15 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import httpx2
 from huggingface_hub.constants import HF_HUB_CACHE
@@ -51,7 +53,9 @@ def _toml(value: Any) -> str:
 
 
 class Gateway:
-    """`config`, `env` and `arguments` are read at each start, so a test may change them before a restart."""
+    """`config`, `env`, `arguments` and `database_url` are read at each start, so a test may change them."""
+
+    new_database: ClassVar[Callable[[], str] | None] = None  # set under --database=postgresql
 
     def __init__(
         self,
@@ -63,10 +67,14 @@ class Gateway:
         arguments: Sequence[str] = (),
         python_arguments: Sequence[str] = ("-m", "loregate"),
         port: int | None = None,
+        database_url: str | None = None,
     ) -> None:
         self.folder, self.config, self.env = folder, config, env or {}
         self.arguments = [*arguments, *(["--memory"] if memory else [])]
         self.data_dir = folder / "data"
+        if not database_url and self.new_database and "database_url" not in (config or {}):
+            database_url = self.new_database()
+        self.database_url = database_url
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = http_client(base_url=self.url)  # carries no key
@@ -99,6 +107,7 @@ class Gateway:
             "HF_HUB_CACHE": HF_HUB_CACHE,
             "HF_HUB_OFFLINE": "1",
             "LOREGATE_ADMIN_KEY": ADMIN_KEY,
+            "LOREGATE_DATABASE_URL": self.database_url,
             "PROVIDER_KEY": PROVIDER_KEY,
         } | self.env
         with self._log.open("ab") as log:
@@ -110,6 +119,7 @@ class Gateway:
                 stdout=log,
                 stderr=log,
                 umask=0o022,
+                process_group=0,
             )
         return self.process
 
@@ -131,8 +141,10 @@ class Gateway:
         return self.process.wait(PATIENCE_S)
 
     def kill(self) -> None:
+        """Its workers too."""
         if self.process:
-            self.process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
     def restart(self) -> None:
