@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from loregate.access.administration import Administration
-from loregate.access.counters import Counters
+from loregate.access.counters import RECOVERY_INTERVAL_S, Counters
 from loregate.access.counters.base import UPKEEP_INTERVAL_S, Traffic
 from loregate.access.counters.database import DatabaseTraffic
 from loregate.access.edge_keyring import EdgeKeyring
@@ -19,6 +19,7 @@ from loregate.access.keyring import REFRESH_INTERVAL_S, Keyring
 from loregate.access.meter import FLUSH_INTERVAL_S, Meter
 from loregate.access.sessions import Sessions
 from loregate.config import Config
+from loregate.errors import StartupError
 from loregate.gateway import background
 from loregate.gateway.accounting import Accounting
 from loregate.gateway.bulk_extraction import BulkExtraction
@@ -26,6 +27,7 @@ from loregate.gateway.embeddings import ProviderBackend
 from loregate.gateway.erasure import Erasure
 from loregate.gateway.extractor import Extractor
 from loregate.gateway.hub import HubService
+from loregate.gateway.hub_erasures import HubErasures
 from loregate.gateway.pipeline import Pipeline
 from loregate.gateway.remembering import Remembering
 from loregate.gateway.rounds import Rounds
@@ -50,13 +52,18 @@ from loregate.providers.prices import Prices
 from loregate.server.asgi import App, Message, Receive, Send
 from loregate.stamps import DAY, now
 from loregate.storage import ledger, responses, summaries, usage, usage_totals
-from loregate.storage.database import Database
+from loregate.storage.database import PROBE_INTERVAL_S, Database
+from loregate.telemetry.metrics import Metrics
 from loregate.tools.external import ExternalTools
+
+if TYPE_CHECKING:
+    from loregate.telemetry.traces import Traces
 
 _BACKFILL_INTERVAL_S = 1
 _SWEEP_INTERVAL_S = 600
 _SWEEP_BATCH = 200
-_ERASURE_INTERVAL_S = 10
+_ERASURE_INTERVAL_S = 2
+_DELETION_INTERVAL_S = 10
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,10 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
         counters = Counters(database, meter, fleet, _traffic(config, database, keyring.installation.id))
         stack.push_async_callback(counters.close)
         prices = Prices(catalog, config.models)
-        accounting = Accounting(keyring, counters, prices, meter, log_prompts=config.log_prompts)
+        metrics = Metrics(database, catalog)
+        if traces := open_traces(config):
+            stack.callback(traces.close)
+        accounting = Accounting(keyring, counters, prices, meter, metrics, traces, log_prompts=config.log_prompts)
         rounds = Rounds(catalog, client, accounting, hooks, keyring.installation.id)
 
         model = config.memory.embedding_model
@@ -122,15 +132,20 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
 
         def work() -> list[Coroutine[Any, Any, None]]:
             tasks = [
+                background.every(PROBE_INTERVAL_S, database.probe),
                 background.every(REFRESH_INTERVAL_S, keyring.refresh),
                 background.every(FLUSH_INTERVAL_S, meter.flush),
+                background.every(FLUSH_INTERVAL_S, metrics.flush),
                 background.every(UPKEEP_INTERVAL_S, counters.upkeep),
+                background.every(RECOVERY_INTERVAL_S, counters.recover),
                 background.every(WATCH_INTERVAL_S, fleet.watch),
                 background.every(_SWEEP_INTERVAL_S, fleet.one_at_a_time(sweep, _SWEEP_INTERVAL_S)),
             ]
-            if isinstance(memory, RemoteMemory):
-                following = fleet.one_at_a_time(memory.follow_erasures, _ERASURE_INTERVAL_S)
-                tasks += [extractor.run(), background.every(_ERASURE_INTERVAL_S, following)]
+            if hub and isinstance(memory, RemoteMemory):
+                erased = HubErasures(config.memory, database, meter, hub, memory)
+                duties = {erased.follow_owners: _ERASURE_INTERVAL_S, erased.follow_memories: _DELETION_INTERVAL_S}
+                tasks += [background.every(s, fleet.one_at_a_time(duty, s)) for duty, s in duties.items()]
+                tasks.append(extractor.run())
             elif config.memory.enabled:
                 backfill = wraps(core.backfill)(lambda: core.backfill(fleet))
                 tasks += [embedder.load(), extractor.run(), background.every(_BACKFILL_INTERVAL_S, backfill)]
@@ -149,6 +164,7 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
                 admin=Administration(database, keyring),
                 sessions=Sessions(database),
                 meter=meter,
+                metrics=metrics,
                 erasure=erasure,
                 notes=Notes(database),
                 entries=entries,
@@ -161,9 +177,8 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
                 responses=stored,
                 conversations=Conversations(remembering, keyring),
             )
-            return Inference(
-                pipeline, threads, keyring, rounds.via, config.max_body_bytes, api.build(services, Dashboard(services))
-            )
+            others = api.build(services, Dashboard(services))
+            return Inference(pipeline, threads, keyring, rounds.via, config.max_body_bytes, metrics, traces, others)
 
         extraction = BulkExtraction(config.memory, database, memory, rounds, catalog, prices)
         yield Graph(meter, embedder, entries, importer, extraction, erasure, work, edge)
@@ -173,6 +188,16 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
 async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterator[App]:
     async with built(config, environment) as graph, background.running(*graph.work()):
         yield graph.edge()
+
+
+def open_traces(config: Config) -> "Traces | None":
+    if not config.traces_url:
+        return None
+    try:
+        from loregate.telemetry.traces import Traces
+    except ImportError as error:
+        raise StartupError("traces_url: traces need the otel extra: pip install '.[otel]' in the clone") from error
+    return Traces(config.traces_url)
 
 
 def _traffic(config: Config, database: Database, installation_id: str) -> Traffic:
@@ -195,7 +220,7 @@ class Application:
         if scope["type"] != "lifespan":
             return await self._app(scope, receive, send)
         await receive()
-        configure(self._config.log_level)
+        configure(self._config.log_level, self._config.log_format)
         async with running(self._config, os.environ) as self._app:
             gc.freeze()  # or each full collection would walk all that was imported, for a tenth of a second
             await send({"type": "lifespan.startup.complete"})

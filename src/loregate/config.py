@@ -171,6 +171,9 @@ class Config(BaseSettings):
     max_body_mb: Annotated[float, Field(gt=0)] = 32
     shutdown_timeout_s: Positive = 30
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "text"
+    metrics_token: Annotated[SecretStr, Field(min_length=16)] | None = None
+    traces_url: HttpUrl | None = None
     log_prompts: bool = False
     prompt_log_days: Positive = 30
     usage_days: Positive = 400

@@ -1,7 +1,9 @@
 """`loregate serve`: check what can be checked, prepare the database, say how to connect, and run the server."""
 
 import json
+import multiprocessing
 import os
+import signal
 import socket
 from contextlib import closing
 
@@ -10,13 +12,15 @@ from uvicorn.supervisors import Multiprocess
 
 from loregate.access import bootstrap, settings
 from loregate.access.bootstrap import FirstKeys
-from loregate.app import Application
+from loregate.app import Application, open_traces
 from loregate.config import Config
 from loregate.errors import StartupError
 from loregate.hooks import Hooks
+from loregate.logs import configure
 from loregate.providers.catalog import NO_PROVIDER_ADVICE, Catalog
 from loregate.storage import installation, schema
 from loregate.storage.database import Database
+from loregate.telemetry.metrics import shared_by_workers
 from loregate.tools.external import ExternalTools
 
 
@@ -25,10 +29,13 @@ def checked(config: Config) -> Catalog:
     catalog = Catalog(config, os.environ)
     Hooks(config.hooks)
     ExternalTools(config.tools, os.environ)
+    if traces := open_traces(config):
+        traces.close()
     return catalog
 
 
 def serve(config: Config, *, memory_on: bool) -> None:
+    configure(config.log_level, config.log_format)
     catalog = checked(config)
     # Before the first keys are made: they are shown once, and that should be by a start that works.
     listener = _listen(config)
@@ -49,20 +56,37 @@ def _run(config: Config, listener: socket.socket) -> None:
         lifespan="on",
         interface="asgi3",
         ws="none",
+        log_config=None,
         log_level="warning",
         access_log=False,
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=75,  # longer than clients and load balancers keep theirs, so that they hang up first
         timeout_graceful_shutdown=config.shutdown_timeout_s,
+        callback_notify=_stop_if_orphaned,
+        timeout_notify=0,
     )
     if config.workers > 1:
-        Multiprocess(server, sockets=[listener]).run()
+        with shared_by_workers():
+            _Supervisor(server, sockets=[listener]).run()
     else:
         single = uvicorn.Server(server)
         single.run([listener])
         if not single.started:
             raise StartupError("The gateway did not start: see the messages above.")
+
+
+class _Supervisor(Multiprocess):
+    def terminate_all(self) -> None:
+        for listener in self.sockets:  # or new clients would queue on it, unanswered, while streams finish
+            listener.close()
+        super().terminate_all()
+
+
+async def _stop_if_orphaned() -> None:
+    """A worker whose supervisor was killed would hold the port against the next start."""
+    if (supervisor := multiprocessing.parent_process()) and not supervisor.is_alive():
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _listen(config: Config) -> socket.socket:

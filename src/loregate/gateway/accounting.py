@@ -2,7 +2,9 @@
 
 import asyncio
 import re
+from typing import TYPE_CHECKING
 
+from loregate import underway
 from loregate.access.counters import Counters
 from loregate.access.counters.base import Ticket
 from loregate.access.keyring import Keyring
@@ -18,6 +20,10 @@ from loregate.providers.catalog import Target
 from loregate.providers.prices import Price, Prices
 from loregate.stamps import now
 from loregate.storage.usage import Prompt, UsageRow
+from loregate.telemetry.metrics import Metrics
+
+if TYPE_CHECKING:
+    from loregate.telemetry.traces import Traces
 
 # The status of a round that the client left, as nginx has it.
 ABANDONED = 499
@@ -32,9 +38,17 @@ _BACKGROUND = (Purpose.EXTRACTION, Purpose.CONDENSATION, Purpose.MEMORY_EMBEDDIN
 
 class Accounting:
     def __init__(
-        self, keyring: Keyring, counters: Counters, prices: Prices, meter: Meter, *, log_prompts: bool
+        self,
+        keyring: Keyring,
+        counters: Counters,
+        prices: Prices,
+        meter: Meter,
+        metrics: Metrics,
+        traces: "Traces | None",
+        *,
+        log_prompts: bool,
     ) -> None:
-        self.counters = counters
+        self.counters, self.metrics, self.traces = counters, metrics, traces
         self.prompt_log = meter if log_prompts else None
         self._keyring = keyring
         self._prices = prices
@@ -57,7 +71,18 @@ class Accounting:
 class Bill:
     """Open from a round's admission until `settle`, which counts only the first time."""
 
-    __slots__ = ("_accounting", "_call", "_price", "_sent", "_started", "_target", "_ticket", "open", "stored_as")
+    __slots__ = (
+        "_accounting",
+        "_call",
+        "_price",
+        "_sent",
+        "_started",
+        "_target",
+        "_ticket",
+        "open",
+        "span",
+        "stored_as",
+    )
 
     def __init__(
         self, accounting: Accounting, call: Call, target: Target, price: Price | None, ticket: Ticket, sent: bytes
@@ -65,6 +90,7 @@ class Bill:
         self._accounting, self._call, self._target = accounting, call, target
         self._price, self._ticket, self._sent = price, ticket, sent
         self._started = now()
+        self.span = accounting.traces and accounting.traces.round(target, call.purpose.value)
         self.open = True
         self.stored_as: str | None = None
 
@@ -121,6 +147,11 @@ class Bill:
             " ".join(call.recalled),
             self.stored_as,
         )
+        self._accounting.metrics.rounds.append(row)
+        if self.span:
+            self.span.end(row)
+        if call.purpose not in _BACKGROUND and (request := underway.current.get()):
+            request.first_round_began, request.last_round_ended = request.first_round_began or self._started, moment
         if (log := self._accounting.prompt_log) and self.logs and key:
             sent, quotes, subject = self._sent, call.quotes, call.subject or ""
             log.add_prompt(

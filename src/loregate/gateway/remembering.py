@@ -6,8 +6,9 @@ from functools import partial
 
 from msgspec import Struct, structs
 
+from loregate import underway
 from loregate.config import MemoryConfig
-from loregate.errors import Forbidden, LoregateError, ProviderFailed, Unauthenticated
+from loregate.errors import Forbidden, LoregateError, ProviderFailed, Unauthenticated, Unavailable
 from loregate.gateway import block, clients
 from loregate.gateway.commit import Step, commit
 from loregate.gateway.exchange import Request
@@ -16,7 +17,7 @@ from loregate.gateway.ledger import WHOLE, Found, Hidden, Restored
 from loregate.gateway.policy import Policy, State
 from loregate.gateway.thread import Thread
 from loregate.gateway.turn import Cuts, Turn
-from loregate.logs import log
+from loregate.logs import log, warn_recurring
 from loregate.memory import capture
 from loregate.memory.assistant import Witness
 from loregate.memory.grounding import Said
@@ -78,7 +79,7 @@ class RememberedTurn(Turn):
         history, self._extracts = self.history, not tools_only
         if history.spoken is not None and not self.side_request:
             text = "" if tools_only else history.words[history.spoken]
-            quotes = await self._recall(text) if self.policy.recall is State.ACTIVE else []
+            quotes = await self._timed_recall(text) if self.policy.recall is State.ACTIVE else []
             self._restored.add(self._notice(tool_notice), quotes)
 
     @property
@@ -173,6 +174,12 @@ class RememberedTurn(Turn):
             self._found, self._condensed = found, condensed
             self._restored = Restored(self.request.protocol, history, found, quoted, condensed)
 
+    async def _timed_recall(self, text: str) -> list[ledger.Quote]:
+        began, quotes = now(), await self._recall(text)
+        if request := underway.current.get():
+            request.recall = underway.Recall(began, now(), len(self.recalled))
+        return quotes
+
     async def _recall(self, text: str) -> list[ledger.Quote]:
         services, said = self._services, self.history.words.values()
         context = Context(
@@ -187,7 +194,7 @@ class RememberedTurn(Turn):
             self._recall_failed(error)
             return []
         if recalled.by_keyword_only:
-            self.policy = self.policy.but("no_embedder", recall=State.DEGRADED)
+            self._degrade("no_embedder")
         self.recalled = recalled.ids
         return recalled.quotes
 
@@ -196,8 +203,16 @@ class RememberedTurn(Turn):
             self.policy = self.policy.but("not_enrolled", recall=State.GATED_OFF)
             return
         late = isinstance(error, TimeoutError)
-        log.warning("recall is degraded", request_id=self.request.id, exc_info=not late, timed_out=late)
-        self.policy = self.policy.but("recall_timeout" if late else "store_unavailable", recall=State.DEGRADED)
+        if late or isinstance(error, Unavailable):
+            warn_recurring("recall is degraded", request_id=self.request.id, cause=str(error) or "It timed out.")
+        else:
+            log.warning("recall is degraded", request_id=self.request.id, exc_info=error)
+        self._degrade("recall_timeout" if late else "store_unavailable")
+
+    def _degrade(self, reason: str) -> None:
+        self.policy = self.policy.but(reason, recall=State.DEGRADED)
+        if request := underway.current.get():
+            request.degraded = reason
 
     def _notice(self, about_tools: str | None) -> str | None:
         told = self._restored.notice

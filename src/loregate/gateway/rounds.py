@@ -133,7 +133,7 @@ class Rounds:
             return Round(crossing, await self._send(crossing), None)
         bill = await self._accounting.admit(call, target, crossing.data)
         try:
-            return Round(crossing, await self._send(crossing), bill)
+            return Round(crossing, await self._send(crossing, bill.span.headers if bill.span else None), bill)
         except ProviderFailed as error:
             if isinstance(error, ProviderRefused) or error.code == "provider_unreachable":
                 settling = bill.refused(error.status, error.body if isinstance(error, ProviderRefused) else b"null")
@@ -146,8 +146,10 @@ class Rounds:
             bill.settle(ABANDONED, spoken, None, None)
             raise
 
-    async def _send(self, crossing: Crossing) -> Answer:
+    async def _send(self, crossing: Crossing, trace: dict[str, str] | None = None) -> Answer:
         provider, headers = crossing.target.provider, self.headers(crossing.headers)
+        if trace:
+            headers |= trace
         answer = await self._client.call(
             provider, crossing.path, crossing.data, headers, crossing.query, crossing.target.model
         )

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 from loregate.access.keyring import Keyring
 from loregate.errors import BadRequest, LoopDetected, LoregateError, MethodNotAllowed
@@ -18,7 +19,12 @@ from loregate.protocols.base import Protocol
 from loregate.protocols.body import Body, encode
 from loregate.server.asgi import App, ClientLeft, Message, Receive, Send, headers_of, presented_key, read_body
 from loregate.server.outlet import AsgiOutlet
-from loregate.stamps import new_id
+from loregate.stamps import new_id, now
+from loregate.telemetry.metrics import Metrics
+from loregate.underway import Underway, current
+
+if TYPE_CHECKING:
+    from loregate.telemetry.traces import Traces
 
 Handler = Callable[[Request, Outlet], Awaitable[None]]
 
@@ -37,8 +43,11 @@ class Inference:
         keyring: Keyring,
         via: str,
         most_bytes: int,
+        metrics: Metrics,
+        traces: "Traces | None",
         other_routes: App,
     ) -> None:
+        self._metrics, self._traces = metrics, traces
         self._keyring = keyring
         self._via = via
         self._most_bytes = most_bytes
@@ -53,12 +62,21 @@ class Inference:
         self._routes["/v1/embeddings"] = (PROTOCOLS["chat"], embed)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not (route := self._routes.get(scope["path"])):
+        # Never reset: the server logs what escapes from here in the same task, which then ends.
+        current.set(underway := Underway(new_id("req"), scope["path"]))
+        if scope["type"] != "http" or underway.route not in self._routes:
             return await self._other_routes(scope, receive, send)
-        (protocol, handle), request_id = route, new_id("req")
-        outlet = AsgiOutlet(send, request_id)
+        if not self._traces:
+            return await self._serve(underway, scope, receive, send)
+        with self._traces.request(underway, scope["method"], headers_of(scope)):
+            return await self._serve(underway, scope, receive, send)
+
+    async def _serve(self, underway: Underway, scope: Message, receive: Receive, send: Send) -> None:
+        (protocol, handle), request_id = self._routes[underway.route], underway.id
+        outlet = AsgiOutlet(send, underway)
         try:
             request = await self._read(request_id, protocol, scope, receive)
+            underway.read_at = now()
             outlet.watch(receive)
             await handle(request, outlet)
         except ProviderRefused as refusal:
@@ -77,7 +95,7 @@ class Inference:
             await _refuse(outlet, protocol, LoregateError("The gateway failed: see its log."), request_id)
         finally:
             outlet.stop_watching()
-        return None
+            self._metrics.requests.append(underway)
 
     async def _read(self, request_id: str, protocol: Protocol, scope: Message, receive: Receive) -> Request:
         headers = headers_of(scope)

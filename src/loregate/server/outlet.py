@@ -4,14 +4,16 @@ import asyncio
 
 from loregate.gateway.exchange import Headers, Outlet
 from loregate.server.asgi import Message, Receive, Send
+from loregate.stamps import now
+from loregate.underway import Underway
 
 
 class AsgiOutlet(Outlet):
     _memory_status = "recall=not_requested; store=not_requested; recalled=0; reason=not_a_conversation"
 
-    def __init__(self, send: Send, request_id: str) -> None:
+    def __init__(self, send: Send, request: Underway) -> None:
         self._send = send
-        self._request_id = request_id
+        self._request = request
         self._watcher: asyncio.Future[Message] | None = None
         self.started = False
         self.client_left = False
@@ -47,9 +49,10 @@ class AsgiOutlet(Outlet):
 
     async def end(self, frames: bytes) -> None:
         self.stop_watching()
+        self._request.answered_at = now()
         await self._send({"type": "http.response.body", "body": frames})
 
     async def _start(self, status: int, headers: Headers) -> None:
-        self.started = True
-        headers += [(b"x-request-id", self._request_id.encode()), (b"x-loregate-memory", self._memory_status.encode())]
+        self.started, self._request.status = True, status
+        headers += [(b"x-request-id", self._request.id.encode()), (b"x-loregate-memory", self._memory_status.encode())]
         await self._send({"type": "http.response.start", "status": status, "headers": headers})

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from msgspec import Struct, structs
 from sqlalchemy import Connection
 
-from loregate.stamps import first_id, new_id, now
+from loregate.stamps import first_id, made_at, new_id, now
 from loregate.storage import sql
 from loregate.storage.prepared import Prepared
 from loregate.storage.tables import jobs
@@ -33,6 +33,12 @@ class Job(Struct, frozen=True):
     attempts: int = 0
     error: str | None = None
     lease: str | None = None
+
+
+class Backlog(Struct, frozen=True):
+    waiting: int
+    failed: int
+    since: int | None  # when the oldest waiting turn came in
 
 
 _j = jobs.c
@@ -100,6 +106,12 @@ def counts(connection: Connection, view: View) -> tuple[int, int]:
     return waiting, total - waiting
 
 
+def backlog(connection: Connection) -> Backlog:
+    oldest = sa.func.min(_j.request_id).filter(_j.due_at.is_not(None))
+    total, waiting, first = connection.execute(sa.select(sa.func.count(), sa.func.count(_j.due_at), oldest)).one()
+    return Backlog(waiting, total - waiting, made_at(first) if first else None)
+
+
 def failures(connection: Connection, view: View, limit: int) -> list[Job]:
     query = _SELECT.where(*_of(view), _j.due_at.is_(None)).order_by(_j.said_at.desc()).limit(limit)
     return [Job(*row) for row in connection.execute(query)]
@@ -114,8 +126,9 @@ def delete(connection: Connection, turns: Sequence[str]) -> None:
         connection.execute(sa.delete(jobs).where(_j.turn.in_(chunk)))
 
 
-def delete_all(connection: Connection, owner: str, subject: str | None) -> list[str]:
-    return list(connection.scalars(sa.delete(jobs).where(*_of(View(owner, subject))).returning(_j.turn)))
+def delete_all(connection: Connection, owner: str, subject: str | None, begun_before: int | None = None) -> list[str]:
+    early = [] if begun_before is None else [_j.request_id < first_id("req", begun_before)]
+    return list(connection.scalars(sa.delete(jobs).where(*_of(View(owner, subject)), *early).returning(_j.turn)))
 
 
 def sweep(connection: Connection, before: int) -> None:

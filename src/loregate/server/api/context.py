@@ -25,6 +25,7 @@ from loregate.memory.notes import Notes
 from loregate.providers.listing import ModelListing
 from loregate.server.asgi import presented_key
 from loregate.storage.accounts import Key
+from loregate.telemetry.metrics import Metrics
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Services:
     admin: Administration
     sessions: Sessions
     meter: Meter
+    metrics: Metrics
     erasure: Erasure
     notes: Notes
     entries: Entries

@@ -10,7 +10,7 @@ from loregate.config import describe
 from loregate.errors import BadRequest, LoregateError, Unprocessable
 from loregate.protocols.base import openai_error
 from loregate.server.asgi import App, ClientLeft, Message, Receive, Send, headers_of, presented_key, read_body
-from loregate.stamps import new_id
+from loregate.underway import request_id
 
 # The APIs take small documents, and read them before they know the caller.
 MOST_BYTES = 1024 * 1024
@@ -40,7 +40,7 @@ class _Edge:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], (b"x-request-id", new_id("req").encode()), *_SAFE_HEADERS]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id().encode()), *_SAFE_HEADERS]
             await send(message)
 
         try:

@@ -1,0 +1,1 @@
+"""Metrics and traces. Their libraries are imported only once they are needed."""
