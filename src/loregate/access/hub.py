@@ -16,19 +16,21 @@ from msgspec import Struct, structs
 from loregate.access import keyring
 from loregate.access.settings import MemorySettings, Switch
 from loregate.config import MemoryConfig
-from loregate.errors import Forbidden, LoregateError, Unauthenticated, Unavailable
+from loregate.errors import Conflict, Forbidden, LoregateError, Unauthenticated, Unavailable
 from loregate.outbound import Route
 from loregate.sealed import seal, unseal
 from loregate.stamps import now
-from loregate.storage import Connection, accounts, installation
-from loregate.storage.accounts import Key, Limited, Subjects
+from loregate.storage import Connection, accounts, installation, jobs
+from loregate.storage.accounts import Key, Limited, Subjects, user_owner
 from loregate.storage.database import Database
+from loregate.storage.view import View
 
 T = TypeVar("T")
 
 BAD_GATEWAY_TOKEN = "invalid_gateway_token"
 _FRESH_S = 0.9
 _MOST_CALLERS = 100_000
+_MAY_FIND_NOTHING = ("read", "forget", "erased", "erasures")  # on any other route, 404 or 409 is not a hub speaking
 
 
 class Vouched(Limited, frozen=True):
@@ -38,6 +40,7 @@ class Vouched(Limited, frozen=True):
     user_id: str | None = None
     models: list[str] | None = None
     subjects: Subjects = "optional"
+    expires_at: int | None = None
 
 
 class Resolution(Struct, frozen=True):
@@ -55,6 +58,7 @@ class Caller(Struct):
     resolution: Resolution
     settings: MemorySettings
     asked_at: float
+    answered: bool = True  # when the hub was last asked about this caller
 
 
 class _Problem(Struct):
@@ -90,7 +94,7 @@ class Hub:
         except Unavailable:
             if not known:
                 raise
-            known.asked_at = time.monotonic()
+            known.asked_at, known.answered = time.monotonic(), False
             return known.key
         except LoregateError:
             self._callers.pop(name, None)
@@ -104,14 +108,24 @@ class Hub:
     def caller(self, key: Key) -> Caller | None:
         return self._callers.get(key.id)
 
+    async def recognise(self, key: Key) -> None:
+        """For a queued turn, whose caller this process may never have met."""
+        if not self.caller(key):
+            try:
+                await self.vouch(self._user_token(key))
+            except Unauthenticated:
+                raise Forbidden("The hub no longer accepts the key that saved this turn.") from None
+
     async def ask(self, route: str, key: Key | None, body: object, shape: type[T], timeout_ms: int) -> T:
-        secret = key and self._secret_of(key)
-        if key and not secret:
-            raise Forbidden("Memory on this gateway is for the keys of its hub.", code="not_enrolled")
-        return await self._post(route, secret or None, body, shape, timeout_ms)
+        return await self._post(route, self._user_token(key) if key else None, body, shape, timeout_ms)
 
     async def close(self) -> None:
         await self._route.close()
+
+    def _user_token(self, key: Key) -> str:
+        if secret := self._secret_of(key):
+            return secret
+        raise Forbidden("The hub has not vouched for this key under the present gateway token.", code="not_enrolled")
 
     def _secret_of(self, key: Key) -> str:
         with suppress(InvalidTag):  # the gateway token has changed since
@@ -119,16 +133,18 @@ class Hub:
         return ""
 
     def _key(self, name: str, secret: str, resolution: Resolution, old: Key | None) -> Key:
-        """The hub's users are kept apart from any of the edge's own."""
         theirs = resolution.caller or Vouched()
         copied = {field: getattr(theirs, field) for field in Vouched.__struct_fields__ if field != "created_at"}
-        copied |= {"id": name, "user_id": theirs.user_id and f"hub:{theirs.user_id}"}
+        owner = user_owner(theirs.user_id) if theirs.user_id else theirs.id and f"key:{theirs.id}"
+        copied |= {"id": name, "user_id": local_user(owner) if owner else None}
         new = Key(name, keyring.hint(secret), None, None, "From the hub", False, "optional", created_at=now())
         sealed = old.vouched if old and self._secret_of(old) else seal(secret, self._sealing_key)
         return structs.replace(old or new, **copied, vouched=sealed)
 
     def _keep(self, connection: Connection, key: Key) -> Key:
-        if accounts.get_key(connection, key.id):
+        if old := accounts.get_key(connection, key.id):
+            if old.vouched != key.vouched:  # its turns could not be sent since the gateway token changed
+                jobs.retry(connection, View(key.owner, None))
             accounts.update_key(connection, key.id, **{k: v for k, v in structs.asdict(key).items() if k != "id"})
             installation.raise_generation(connection)
         else:  # under a digest that no key has, since only the hub can say whether it is still good
@@ -153,11 +169,24 @@ class Hub:
         problem = _Problem(f"The hub answered {answer.status}.")
         with suppress(ValueError):
             problem = msgspec.json.decode(data, type=_Refusal).error
-        if answer.status not in (400, 401, 403, 404, 409, 422) or problem.code == BAD_GATEWAY_TOKEN:
+        refusals = (400, 401, 403, 422, *((404, 409) if route in _MAY_FIND_NOTHING else ()))
+        if answer.status not in refusals or problem.code == BAD_GATEWAY_TOKEN:
             raise _down(problem.message)
         refusal = (Forbidden if answer.status in (401, 403) else LoregateError)(problem.message, code=problem.code)
         refusal.status = answer.status
         raise refusal
+
+
+def local_user(owner: str) -> str:
+    """The edge's name for an owner at the hub, apart from its own users and the same for each of the owner's keys."""
+    kind, _, id_ = owner.partition(":")
+    return f"hub:{id_}" if kind == "user" else f"hub-{kind}:{id_}"
+
+
+def require_own_memories(config: MemoryConfig) -> None:
+    if config.remote_url:
+        where = f"This gateway is an edge. Its memories and their settings are at its hub, {config.remote_url}."
+        raise Conflict(where, code="memory_is_remote")
 
 
 def _name(secret: str) -> str:

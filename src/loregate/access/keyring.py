@@ -12,7 +12,7 @@ from loregate.access import settings
 from loregate.access.limits import Holders, load_holders
 from loregate.access.settings import MemorySettings
 from loregate.config import GATEWAY_KEY_PREFIX
-from loregate.errors import Unauthenticated, Unavailable
+from loregate.errors import Unauthenticated
 from loregate.stamps import now
 from loregate.storage import accounts, installation
 from loregate.storage.accounts import Key
@@ -52,13 +52,16 @@ class Keyring:
     async def authenticate(self, secret: str | None) -> Key:
         if not secret:
             raise Unauthenticated("No API key was sent. Send it as `Authorization: Bearer KEY` or `x-api-key: KEY`.")
+        return usable(await self._find(secret))
+
+    async def _find(self, secret: str) -> Key | None:
         presented = digest(secret)
-        if (key := self._keys.get(presented)) is None:
+        if (key := self._keys.get(presented)) is None or time.monotonic() - self._refreshed_at > TRUSTED_S:
             generation = self.installation.generation
             key = await self._database.read(accounts.find_key, presented)
             if key and generation == self.installation.generation:
                 self._keys[presented] = key
-        return usable(key)
+        return key
 
     async def holders(self, key: Key) -> Holders:
         if (holders := self._holders.get(key.id)) is None:
@@ -69,12 +72,7 @@ class Keyring:
         return holders
 
     async def refresh(self) -> None:
-        try:
-            current = await self._database.read(installation.get)
-        except Unavailable:
-            if time.monotonic() - self._refreshed_at > TRUSTED_S:
-                self._keys.clear()
-            raise
+        current = await self._database.read(installation.get)
         self._refreshed_at = time.monotonic()
         if current.generation > self.installation.generation:
             self.installation, self._settings = current, settings.parse(current.memory_settings)

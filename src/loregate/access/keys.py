@@ -47,8 +47,10 @@ def update(connection: Connection, by: Key, key_id: str, form: KeyChange) -> Key
 
 def rotate(connection: Connection, by: Key, key_id: str) -> tuple[Key, str]:
     """A new secret under the same id, so that a service key keeps its memories and its spend."""
-    if get(connection, key_id).revoked_at is not None:
+    if (key := get(connection, key_id)).revoked_at is not None:
         raise Conflict("This key has been revoked.")
+    if key.vouched:
+        raise Conflict("This key is the hub's: rotate it there.")
     secret = keyring.new_secret()
     accounts.update_key(connection, key_id, digest=keyring.digest(secret), hint=keyring.hint(secret))
     audit.record(connection, by, "key.rotate", key_id)

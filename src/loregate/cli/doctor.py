@@ -30,7 +30,8 @@ async def doctor(site: Site) -> None:
         findings = [await _finding("configuration", _configuration(site))]
         if findings[0].status == "ok":
             findings.append(await _finding("database", _database(site)))
-            findings.append(await _finding("embedder", _embedder(site, findings[-1].status != "failed")))
+            name, check = ("hub", _hub) if site.config.memory.remote_url else ("embedder", _embedder)
+            findings.append(await _finding(name, check(site, findings[-1].status != "failed")))
             findings += await _providers(site)
         else:
             names = ("database", "embedder", "providers")
@@ -70,7 +71,8 @@ async def _database(site: Site) -> tuple[Status, str]:
         if not accounts.has_admin_key(connection, now()):
             return "warning", "No admin key works. `loregate keys create --admin --user USER` makes one."
         count = terminal.counted(inspection.memory_count(connection), "memory", "memories")
-    return "ok", f"{file or 'database_url'}: schema {inspection.latest_revision()}, {count}."
+    held = "memories at the hub" if site.config.memory.remote_url else count
+    return "ok", f"{file or 'database_url'}: schema {inspection.latest_revision()}, {held}."
 
 
 async def _embedder(site: Site, has_database: bool) -> tuple[Status, str]:
@@ -87,6 +89,25 @@ async def _embedder(site: Site, has_database: bool) -> tuple[Status, str]:
     if not vector:
         return "failed", f"{config.memory.embedding_model} gave no vector, so recall would be by keyword only."
     return "ok", f"{config.memory.embedding_model}: {unpack([vector])[0].shape[1]} dimensions."
+
+
+async def _hub(site: Site, has_database: bool) -> tuple[Status, str]:
+    from loregate.access.hub import Hub
+
+    config = site.config.memory
+    if not has_database:
+        return "skipped", "It is checked once there is a database."
+    with site.database() as database:
+        hub = Hub(config, database, os.environ)
+        try:
+            await hub.ask("erased", None, {"ids": []}, object, config.remember_timeout_ms)
+        except LoregateError as error:
+            if error.status != 404:
+                return "failed", f"{config.remote_url}: {error.message}"
+            return "warning", f"{config.remote_url} is no loregate hub. One with Otari's routes cannot be checked."
+        finally:
+            await hub.close()
+    return "ok", f"Memories are at {config.remote_url}, which accepts the gateway token."
 
 
 async def _providers(site: Site) -> list[Finding]:

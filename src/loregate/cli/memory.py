@@ -36,10 +36,18 @@ Limit = Annotated[int, typer.Option(min=1, max=100_000, help="The most to show."
 
 @asynccontextmanager
 async def services(
-    site: Site, user: str | None, *, admin: bool = False, embeds: bool = False, calls_models: bool = False
+    site: Site,
+    user: str | None,
+    *,
+    admin: bool = False,
+    embeds: bool = False,
+    calls_models: bool = False,
+    erasing: bool = False,
 ) -> AsyncIterator[tuple["Graph", "Key"]]:
     from loregate.cli.identity import acting
 
+    if not erasing:  # an edge holds conversations, though no memories
+        site.require_own_memories()
     with site.database() as database, acting(database, user, admin=admin) as key:
         async with site.graph(embeds=embeds, calls_models=calls_models) as graph:
             yield graph, key
@@ -188,7 +196,7 @@ async def erase(
     """Erase all that is stored of a user's or a subject's words."""
     from loregate.access import directory, keys
     from loregate.gateway.erasure import Whom
-    from loregate.storage import key_values, memories
+    from loregate.storage import accounts, key_values, memories
     from loregate.storage.accounts import user_owner
 
     whom = Whom(user_id=DEFAULT_USER if user is None and key is None else user, key_id=key, subject=subject)
@@ -197,13 +205,16 @@ async def erase(
             keys.get(connection, whom.key_id)
         elif whom.user_id:
             owner = user_owner(whom.user_id)
-            if not (memories.some_of(connection, owner, None, 1) or key_values.page(connection, owner, "", 1, 0)[1]):
+            held = memories.some_of(connection, owner, None, 1) or key_values.page(connection, owner, "", 1, 0)[1]
+            if not (held or accounts.key_page(connection, whom.user_id, None, 1, 0)):
                 directory.get(connection, "user", whom.user_id)
     whose = f"{whom.user_id or key}" + (f' about "{subject}"' if subject else "")
     terminal.confirm(f"Erase every memory and stored conversation of {whose}? This cannot be undone.", yes)
-    async with services(site, None, admin=True) as (graph, operator):
+    async with services(site, None, admin=True, erasing=True) as (graph, operator):
         with terminal.progress("Erasing"):
             count = await graph.erasure.erase(operator, whom)
+    if hub := site.config.memory.remote_url:
+        terminal.note(f"This reached only the edge's conversations. Memories are erased at its hub, {hub}.")
     site.done(f"Erased {terminal.counted(count, 'memory', 'memories')}.", {"erased": count})
 
 

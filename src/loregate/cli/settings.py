@@ -19,6 +19,7 @@ def show(site: Site) -> None:
     """Show the memory settings."""
     from loregate.access import directory
 
+    site.require_own_memories()
     with site.reading() as connection:
         _show(site, directory.memory_settings(connection).model_dump())
 
@@ -45,6 +46,7 @@ def change(
         others["capture_instructions"] = DEFAULT_GUIDANCE if guidance == "default" else guidance
     if not (saving or reading or others):
         raise typer.BadParameter("name a setting to change, such as --save on")
+    site.require_own_memories()
     with site.changing() as (connection, by):
         old = directory.memory_settings(connection).model_dump()
         new = MemorySettings(**old | saving | others | {"read": old["read"] | reading})

@@ -41,6 +41,12 @@ class Site:
         else:
             terminal.say(words)
 
+    def require_own_memories(self) -> None:
+        if self.config.memory.remote_url:  # or each command would wait for the import
+            from loregate.access.hub import require_own_memories
+
+            require_own_memories(self.config.memory)
+
     @contextmanager
     def database(self, *, any_schema: bool = False) -> Iterator[Database]:
         """Only `serve` makes an installation, and a schema is never changed unasked under a gateway that runs."""

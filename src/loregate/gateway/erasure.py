@@ -5,6 +5,7 @@ from loregate.access.visibility import Grants
 from loregate.errors import Conflict, Forbidden, Unprocessable
 from loregate.fields import Form, Id, Subject
 from loregate.memory import records
+from loregate.stamps import now
 from loregate.storage import (
     Connection,
     accounts,
@@ -20,6 +21,7 @@ from loregate.storage import (
 )
 from loregate.storage.accounts import Key, user_owner
 from loregate.storage.database import Database
+from loregate.storage.erasures import Erased
 
 # One transaction's share, so that chats can commit in between.
 _BATCH = 1000
@@ -69,13 +71,18 @@ def _owner(connection: Connection, key: Key, whom: Whom) -> str:
 
 def _erase_all_but_memories(connection: Connection, by: Key, owner: str, whom: Whom) -> None:
     """First, so that no job can bring anything back."""
-    erasures.record(connection, owner, whom.subject)
-    provenance.bar(connection, jobs.delete_all(connection, owner, whom.subject))
-    transcripts.delete_all(connection, owner, whom.subject)
-    usage.delete_prompts(connection, owner, whom.subject)
-    if not whom.subject:
-        key_values.delete(connection, owner, None)
+    erase_words(connection, Erased(owner, whom.subject, now()))
     audit.record(connection, by, "memory.erase", owner, **whom.model_dump(exclude_none=True))
+
+
+def erase_words(connection: Connection, erased: Erased, *, spare_later_turns: bool = False) -> None:
+    owner, subject = erased.owner, erased.subject
+    erasures.record(connection, erased)
+    provenance.bar(connection, jobs.delete_all(connection, owner, subject, erased.at if spare_later_turns else None))
+    transcripts.delete_all(connection, owner, subject)
+    usage.delete_prompts(connection, owner, subject)
+    if not subject:
+        key_values.delete(connection, owner, None)
 
 
 def _erase_some(connection: Connection, owner: str, subject: str | None) -> int:

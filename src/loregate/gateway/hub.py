@@ -52,6 +52,10 @@ class Ids(Asked):
     ids: Annotated[list[Label], Field(max_length=MOST_IDS)]
 
 
+class After(BaseModel):
+    after: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+
 class Remember(Asked):
     messages: list[dict[Text, Json]]
     request_id: RequestId
@@ -123,6 +127,9 @@ class HubService:
 
     async def erased(self, asked: Ids) -> dict[str, set[str]]:
         return {"erased": await self._database.read(self._memory.erased, asked.ids)}
+
+    async def erasures(self, asked: After) -> dict[str, Any]:
+        return {"erasures": await self._database.read(erasures.after, asked.after, MOST_IDS)}
 
     async def remember(self, key: Key, asked: Remember) -> None:
         """The newest words of the user, and the reply to them."""

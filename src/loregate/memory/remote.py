@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 
 from loregate.access.hub import Hub
 from loregate.config import MemoryConfig
-from loregate.errors import Forbidden
+from loregate.errors import Forbidden, NotFound, Unavailable
 from loregate.hooks import Hooks
 from loregate.memory import capture, lines, records
 from loregate.memory.assistant import Assistant, Fact, Found
@@ -31,25 +31,25 @@ MOST_IDS = 5000
 
 
 class _Recalled(Struct):
-    facts: list[str] = []
+    facts: list[str] | None = None
     ids: list[str] = []
     quotes: list[Quote] | None = None  # with the corrections; Otari's hubs give none
     degraded: bool = False
 
 
 class _Match(Struct):
-    id: str
     memory: str
+    id: str | None = None
 
 
 class _Found(Struct):
-    facts: list[_Match] = []
+    facts: list[_Match] | None = None
     quotes: list[Quote] | None = None
     more: bool = False
 
 
 class _Stored(Struct):
-    id: str
+    id: str | None = None
 
 
 class _Checked(Struct):
@@ -69,6 +69,12 @@ class _Line:
         self.plain = bool(caller and not caller.resolution.caller)  # the hub has only Otari's routes and fields
         if self.plain and subject:
             raise Forbidden("The hub cannot keep subjects apart.", code="not_enrolled")
+        self._answered = not caller or caller.answered
+
+    def require_answers(self) -> None:
+        """A chat that has waited for the hub to vouch for it, in vain, does not wait again."""
+        if not self._answered:
+            raise Unavailable("The memory hub does not answer.", code="hub_unavailable")
 
     async def ask(self, route: str, shape: type[T], timeout_ms: int, fields: dict[str, Any], **ours: Any) -> T:
         body = fields if self.plain else fields | ours | {"subject": self._subject or None}
@@ -84,12 +90,17 @@ class RemoteAssistant(Assistant):
         line = _Line(self._hub, key, subject)
         limit = min(limit, line.limit)
         found = await line.ask("search", _Found, self._config.remember_timeout_ms, {"query": text}, limit=max(limit, 1))
-        quotes = found.quotes or [Quote(each.id, 0, f"- [id {each.id}] {each.memory}") for each in found.facts]
+        quotes = found.quotes or [
+            Quote(each.id or _named(each.memory), 0, f"- [id {each.id or 'unknown'}] {each.memory}")
+            for each in found.facts or []
+        ]
         fitted = _fitted(quotes[:limit], self._config.recall_tokens)
         return Found(fitted, found.more or len(fitted) < len(quotes))
 
     async def read(self, key: Key, subject: str | None, memory_id: str) -> Found:
         line, timeout_ms = _Line(self._hub, key, subject), self._config.remember_timeout_ms
+        if line.plain:
+            raise NotFound("A search gives each memory whole: there is no more to read.")
         found = await line.ask("read", _Found, timeout_ms, {"memory_id": memory_id})
         return Found(list(map(_escaped, found.quotes or [])))
 
@@ -104,7 +115,8 @@ class RemoteAssistant(Assistant):
         ours = {name: getattr(memory, name) for name in (*Fact.FIELDS, "origin")}
         ours |= {"turn": fact.turn, "replaces": fact.replaces, "request_id": request_id}
         line, timeout_ms = _Line(self._hub, key, subject), self._config.remember_timeout_ms
-        return (await line.ask("store", _Stored, timeout_ms, {"content": memory.content}, **ours)).id
+        stored = await line.ask("store", _Stored, timeout_ms, {"content": memory.content}, **ours)
+        return stored.id or _named(memory.content)
 
 
 class RemoteMemory(MemoryService):
@@ -117,6 +129,7 @@ class RemoteMemory(MemoryService):
         line, timeout_ms = _Line(self._hub, key, subject), self._config.recall_timeout_ms
         if line.plain and not text:
             return Recalled()
+        line.require_answers()
         if sending := self._unsent.get(key.owner):  # so that "remember this" holds in the very next request
             with suppress(TimeoutError):
                 await asyncio.wait_for(sending.wait(), timeout_ms / 1000 / 3)
@@ -124,9 +137,10 @@ class RemoteMemory(MemoryService):
         # What was said under another policy stays here, but for the words that a short follow-up leans on.
         before = before if Query.of_follow_up(before, query) else ""
         found = await line.ask("recall", _Recalled, timeout_ms, {"query": query}, quoted=context.quoted, before=before)
-        ids = found.ids or [f"fact_{hashlib.sha256(fact.encode()).hexdigest()[:24]}" for fact in found.facts]
+        facts = found.facts or []
+        ids = found.ids or list(map(_named, facts))
         quotes = found.quotes or [
-            Quote(id_, 0, f"- [remembered] {fact}") for id_, fact in zip(ids, found.facts, strict=False)
+            Quote(id_, 0, f"- [remembered] {fact}") for id_, fact in zip(ids, facts, strict=False)
         ]
         corrections = [quote for quote in quotes if quote.memory_id not in ids]
         new = [each for each in quotes if each.memory_id in ids and each.memory_id not in context.quoted]
@@ -137,15 +151,16 @@ class RemoteMemory(MemoryService):
     async def withdrawn(self, key: Key, subject: str | None, ids: list[str]) -> set[str]:
         if (line := _Line(self._hub, key, subject)).plain:
             return set()
+        line.require_answers()
         checked = await line.ask("check", _Checked, self._config.recall_timeout_ms, {"ids": ids[:MOST_IDS]})
         await self._erase(checked.erased)
         return {*checked.withdrawn, *checked.erased, *ids[MOST_IDS:]}
 
     def erased(self, connection: Connection, ids: list[str]) -> set[str]:
-        """Only the hub knows. The next turn asks it, and so does `follow_erasures`."""
+        """Only the hub knows. The next turn asks it, and so does `follow_deletions`."""
         return set()
 
-    async def follow_erasures(self) -> None:
+    async def follow_deletions(self) -> None:
         ids = [""]
         while ids := await self._database.read(ledger.quoted, ids[-1], MOST_IDS):
             checked = await self._hub.ask("erased", None, {"ids": ids}, _Checked, self._config.remember_timeout_ms)
@@ -164,6 +179,7 @@ class RemoteMemory(MemoryService):
     async def process(self, turns: list[Job], ask: Ask) -> None:
         if not (key := await self._database.read(accounts.get_key, turns[0].key_id)):
             raise Forbidden("The key that saved this turn no longer exists.")
+        await self._hub.recognise(key)
         sending = self._unsent.get(key.owner)
         for job in turns:
             said = (("user", job.user_text), ("assistant", job.reply_text))
@@ -179,6 +195,11 @@ class RemoteMemory(MemoryService):
         if ids:
             await self._database.write(ledger.erase, ids)
             await self._database.purge()
+
+
+def _named(fact: str) -> str:
+    """For a fact that the hub gave no id."""
+    return f"fact_{hashlib.sha256(fact.encode()).hexdigest()[:24]}"
 
 
 def _escaped(quote: Quote) -> Quote:

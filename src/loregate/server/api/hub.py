@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Header, Response
 
 from loregate.access.hub import BAD_GATEWAY_TOKEN
 from loregate.errors import Unauthenticated
-from loregate.gateway.hub import Ids, One, Recall, Remember, Search, Store
+from loregate.gateway.hub import After, Ids, One, Recall, Remember, Search, Store
 from loregate.server.api.context import Using
 from loregate.server.api.shapes import as_json
 from loregate.storage.accounts import Key
@@ -78,3 +78,9 @@ async def check(asked: Ids, services: Using, key: User) -> Response:
 async def erased(asked: Ids, services: Using) -> Response:
     """It tells only which ids are gone, and their users may be gone too, so it takes no caller's key."""
     return as_json(await services.hub.erased(asked))
+
+
+@router.post("/erasures")
+async def erasures(asked: After, services: Using) -> Response:
+    """The owners and subjects that were erased lately. Their keys may be gone, so it takes none."""
+    return as_json(await services.hub.erasures(asked))

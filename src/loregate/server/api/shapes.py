@@ -20,6 +20,7 @@ class Page(BaseModel):
 def plain(record: Struct) -> dict[str, Any]:
     """A stored record's fields, with its times as datetimes."""
     fields = structs.asdict(record)
+    fields.pop("vouched", None)  # a key's secret, though sealed
     times = (name for name, value in fields.items() if f"_{name}".endswith("_at") and value is not None)
     return fields | {name: to_datetime(fields[name]) for name in times}
 

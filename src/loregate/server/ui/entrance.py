@@ -14,8 +14,8 @@ router = APIRouter()
 
 
 @router.get("/")
-async def home() -> Response:
-    return RedirectResponse("/ui/memory/", 303)
+async def home(services: Using) -> Response:
+    return RedirectResponse("/ui/connect/" if services.config.memory.remote_url else "/ui/memory/", 303)
 
 
 @router.get("/sign-in")

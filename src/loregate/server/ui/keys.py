@@ -36,7 +36,9 @@ async def listing(
 
 @router.post("/")
 async def add(request: Request, services: Using, admin: Admin, form: Posted) -> Response:
-    new = form.read(NewKey, "name", "user_id", "team_id", "expires_at", admin="admin" in form)
+    new = form.read(
+        NewKey, "name", "user_id", "team_id", "expires_at", admin="admin" in form, gateway="gateway" in form
+    )
     key, secret = await services.admin.change(admin, lambda c: keys.add(c, admin, new))
     return render(request, "secret", key=key, secret=secret)
 
@@ -50,7 +52,7 @@ async def detail(request: Request, id: Id, services: Using, admin: Admin) -> Res
 async def update(id: Id, services: Using, admin: Admin, form: Posted) -> Response:
     models = [name.strip() for name in form.text("models").split(",") if name.strip()] or None
     names = (*AccountChange.model_fields, "expires_at", "subjects")
-    change = form.read(KeyChange, *names, models=models, admin="admin" in form)
+    change = form.read(KeyChange, *names, models=models, admin="admin" in form, gateway="gateway" in form)
     await services.admin.change(admin, lambda c: keys.update(c, admin, id, change))
     return done(f"/keys/{id}", "saved")
 
