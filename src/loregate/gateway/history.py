@@ -79,6 +79,12 @@ class History:
         return next((position for position in reversed(self.turns[-1]) if position in self.words), None)
 
     @property
+    def retold(self) -> bool:
+        """Codex, compacting in the middle of a turn, sends the person's words again before the summary."""
+        later = () if self.spoken is None else self.messages[self.spoken + 1 :]
+        return any(map(clients.holds_summary, later))
+
+    @property
     def conversation(self) -> bytes:
         return self.hashes[min(self.words, default=min(self.hashes))]
 

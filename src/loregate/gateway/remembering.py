@@ -153,7 +153,8 @@ class RememberedTurn(Turn):
     @property
     def _says_something_new(self) -> bool:
         """Words from the gateway's store were saved, or not, under the policy that they came with."""
-        return self.history.spoken is not None and self.history.spoken >= self.thread.earlier
+        history = self.history
+        return history.spoken is not None and history.spoken >= self.thread.earlier and not history.retold
 
     async def _restore(self) -> None:
         history, services, key = self.history, self._services, self.request.key

@@ -19,6 +19,8 @@ from loregate.protocols.neutral import (
     text_of,
 )
 
+FROM_AN_AGENT = "A message from another agent:"
+
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
 
 
@@ -39,6 +41,8 @@ def read(item: Json) -> Message:
             return Message("assistant", [Reasoning(item)])
         case "additional_tools":
             return Message("system", [Opaque(item)])
+        case "agent_message" if not item.get("agent"):  # with that field, it is part of a provider's reply
+            return Message("user", _read_agent_message(item["content"]))
     return Message("user" if kind.endswith(("_output", "_response")) else "assistant", [Opaque(item)])
 
 
@@ -104,6 +108,15 @@ def _write_part(part: Part) -> Json:
     if part.inline():
         return {"type": "input_file", "filename": part.name or "file.pdf", "file_data": part.url}
     return {"type": "input_file", "file_url": part.url}
+
+
+def _read_agent_message(content: list[Json]) -> list[Part]:
+    """What one of Codex's agents tells another. Codex calls a task encrypted even where the model wrote plain text."""
+    parts = [
+        Text(string(part["encrypted_content"])) if part.get("type") == "encrypted_content" else _read_part(part)
+        for part in content
+    ]
+    return [Text(f"{FROM_AN_AGENT}\n{text_of(parts)}"), *(part for part in parts if not isinstance(part, Text))]
 
 
 def _read_content(content: Any) -> list[Part]:
