@@ -2,7 +2,7 @@
 """Set up `.venv` when it is missing or out of date, then run loregate or its tests from this checkout.
 
 python3 run.py serve --memory    any `loregate` command
-python3 run.py test              the tests; further arguments go to pytest
+python3 run.py test              the tests, but for the slow ones; further arguments go to pytest
 """
 
 import hashlib
@@ -37,7 +37,8 @@ def main(arguments: list[str]) -> None:
     if arguments[:1] == ["test"]:
         install(".[dev]")
         os.chdir(ROOT)
-        command = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *arguments[1:]]
+        command = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", "-m", "not slow"]
+        command += arguments[1:]
     else:
         install(".")
         command = ["loregate", *arguments]

@@ -29,6 +29,7 @@ class Script:
     chunks: int = 20
     gap_ms: float = 0
     first_token_ms: float = 0
+    unpaced: int = 0  # of the chunks: these come first, in one write
 
     def pieces(self) -> list[str]:
         return [f"{word} " for word in Random(self.chunks).choices(WORDS, k=self.chunks)]
@@ -101,8 +102,8 @@ class _Mock:
         opening, deltas, closing = self._streams[protocol]
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
-        await response.write(opening)
-        for delta in deltas:
+        await response.write(b"".join([opening, *deltas[: script.unpaced]]))
+        for delta in deltas[script.unpaced :]:
             await response.write(delta)
             await _pause(script.gap_ms)
         await response.write_eof(closing)

@@ -1,6 +1,8 @@
 """Starting a gateway takes seconds, so tests share one, each with a fresh user and a freshly scripted provider."""
 
+import gc
 import os
+import signal
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -8,6 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
+gc.disable()  # until the tests are collected: what the SDKs make as they are imported is never garbage
 
 from tests.support.caller import Caller  # noqa: E402
 from tests.support.gateway import EMBEDDING_MODEL, PRICED, Gateway, config_for, free_port  # noqa: E402
@@ -22,6 +25,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slow: starts several processes; .ci/run runs it, `run.py test` does not")
+    # Gateways have process groups of their own, so only the fixtures can end them.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    if terminalreporter.config.getoption("markexpr") == "not slow":
+        terminalreporter.line("The tests marked slow were left out. To run them too, add: -m ''")
+
+
+def pytest_collection_finish() -> None:
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -50,6 +65,12 @@ def database_kind(request: pytest.FixtureRequest) -> str:
     if (kind := request.config.getoption("--database")) == "postgresql":
         Gateway.new_database = request.getfixturevalue("postgres").new_database
     return kind
+
+
+@pytest.fixture
+def sqlite_only(database_kind: str) -> None:
+    if database_kind != "sqlite":
+        pytest.skip("it is about SQLite's files")
 
 
 @pytest.fixture(params=PROTOCOLS)

@@ -24,7 +24,7 @@ def test_the_health_routes_need_no_key(gateway):
     assert ok(gateway.http.get("/health/ready"))["recall"] != "keyword"
 
 
-def test_data_files_are_readable_by_their_owner_only(gateway, user):
+def test_data_files_are_readable_by_their_owner_only(sqlite_only, gateway, user):
     user.remember("The user's favourite editor is Helix")
 
     paths = [gateway.data_dir, *gateway.data_dir.rglob("*")]

@@ -82,7 +82,7 @@ def test_a_failed_round_gives_its_place_back(gateway, provider):
     caller = gateway.new_user(max_concurrent=1)
     provider.chat.queue(Failure(500), Reply("Cut off.", ending="die"))
 
-    assert statuses(caller, caller) == [500, 502]
+    assert [send(caller, model="mock/small").status_code for _ in range(2)] == [500, 502]
     assert send(caller, model="dead/small").status_code == 502
     assert statuses(caller) == [200]
 

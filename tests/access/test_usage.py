@@ -65,9 +65,10 @@ def test_a_providers_refusal_is_a_row_that_costs_nothing(gateway, provider, user
 
     user.post("Hello", "chat", stream, model="priced", headers=NO_MEMORY)
 
-    [row] = gateway.rounds(1, user_id=user.id)
+    retried, row = gateway.rounds(2, user_id=user.id)
     assert (row["status"], row["input_tokens"], row["output_tokens"]) == (503, 0, 0)
     assert not row["cost_usd"]
+    assert retried["cost_usd"] == pytest.approx(ROUND_USD)
 
 
 @pytest.mark.parametrize("count", [-(10**6), 10**30])

@@ -15,12 +15,13 @@ from loregate.storage.database import Database
 
 
 class Commands:
-    def __init__(self, data_dir, config=None):
-        self.data_dir, self.config = data_dir, config
+    def __init__(self, data_dir, config=None, database_url=None):
+        self.data_dir, self.config, self.database_url = data_dir, config, database_url
 
     def run(self, *arguments, answer=None, env=None):
         place = ["--data-dir", self.data_dir, *(["--config", self.config] if self.config else [])]
         words = [str(word) for word in (*arguments, *place)]
+        env = {"LOREGATE_DATABASE_URL": self.database_url} | (env or {})
         try:
             return CliRunner().invoke(app, words, input=answer, env=env, catch_exceptions=False)
         finally:
@@ -44,9 +45,14 @@ class Commands:
 
 
 @pytest.fixture
+def commands():
+    return Commands
+
+
+@pytest.fixture
 def live(gateway):
     """Without the provider's key in the environment, as in an administrator's own shell."""
-    return Commands(gateway.data_dir, gateway.folder / "loregate.toml")
+    return Commands(gateway.data_dir, gateway.folder / "loregate.toml", gateway.database_url)
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ def test_a_newer_schema_is_left_alone_but_can_be_backed_up(idle, tmp_path):
     assert idle.json("db", "backup", tmp_path / "copy.db")["bytes"] > 0
 
 
-def test_a_backup_during_writes_is_a_working_installation(live, user, tmp_path):
+def test_a_backup_during_writes_is_a_working_installation(sqlite_only, live, user, tmp_path):
     written, stop = [], threading.Event()
 
     def write():

@@ -39,7 +39,8 @@ def extract(gateway, user, tmp_path):
         return asyncio.run(work(path, model, run))
 
     async def work(path, model, run):
-        settings = config.load(gateway.folder / "loregate.toml", {"data_dir": gateway.data_dir})
+        place = {"data_dir": gateway.data_dir, "database_url": gateway.database_url}
+        settings = config.load(gateway.folder / "loregate.toml", place)
         with closing(Database.open(settings)) as database:
             key = await database.read(accounts.get_key, user.key_id)
         async with app.built(settings, {"PROVIDER_KEY": PROVIDER_KEY, "LOREGATE_ADMIN_KEY": ADMIN_KEY}) as graph:

@@ -143,14 +143,16 @@ def test_a_deleted_memory_does_not_come_back_with_a_resent_turn(provider, user):
 
 
 def test_waiting_turns_of_a_conversation_share_one_call_to_the_extraction_model(own_gateway, provider):
-    memory = {"extraction_delay_ms": 2000, "extraction_model": "mock/large"}
-    user = own_gateway(config_for(provider, memory=memory)).start().new_user()
+    memory = {"extraction_delay_ms": (delay_ms := 600_000), "extraction_model": "mock/large"}
+    gateway = own_gateway(config_for(provider, memory=memory)).start()
+    user = gateway.new_user()
     provider.chat.always("Noted.")
     provider.extracts(CAT, Fact("The user lives in Ghent", quote="I live in Ghent"))
     chat = user.conversation()
 
     chat.say(SAID)
     chat.say("I live in Ghent")
+    gateway.sql("UPDATE jobs SET due_at = due_at - :delay", delay=delay_ms * 1000)
     user.drain()
 
     [request] = provider.extraction.requests

@@ -1,8 +1,6 @@
 """What stored responses may take, and the settings that decide where history is kept."""
 
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import openai
 import pytest
@@ -29,9 +27,8 @@ def _short_replies(provider):
 
 
 def stored_bytes(gateway, caller):
-    sizes = "total(length(input)) + total(length(output)) + total(length(envelope))"
-    with closing(sqlite3.connect(gateway.data_dir / "loregate.db")) as database:
-        return database.execute(f"SELECT {sizes} FROM responses WHERE key_id = ?", [caller.key_id]).fetchone()[0]
+    sizes = " + ".join(f"coalesce(sum(length({column})), 0)" for column in ("input", "output", "envelope"))
+    return gateway.sql(f"SELECT {sizes} FROM responses WHERE key_id = :key", key=caller.key_id)[0][0]
 
 
 def test_a_long_chain_outlives_eviction_in_linear_space_and_a_fixed_number_of_queries(small, provider):
@@ -89,10 +86,8 @@ def test_expiry_holds_at_once_and_the_sweep_spares_what_a_readable_response_need
     client = Stateful(caller)
     alone, parent = client.say("x" * 50_000), client.say("one")
     child = client.say("two", parent)
-    with closing(sqlite3.connect(small.data_dir / "loregate.db")) as database, database:
-        day = 24 * 3600 * 10**6
-        aged = "UPDATE responses SET readable_until = readable_until - ? WHERE id IN (?, ?)"
-        database.execute(aged, [day, alone.id, parent.id])
+    aged = "UPDATE responses SET readable_until = readable_until - :day WHERE id IN (:alone, :parent)"
+    small.sql(aged, day=24 * 3600 * 10**6, alone=alone.id, parent=parent.id)
 
     assert [client.is_readable(each) for each in (alone, parent, child)] == [False, False, True]
     assert stored_bytes(small, caller) > 50_000

@@ -39,6 +39,8 @@ def test_no_generated_request_is_a_server_error(gateway):
     member = gateway.new_member(team)
     records = {"users": member.id, "members": member.id, "teams": team, "keys": member.key_id}
     records["entries"] = member.remember("Project Lark uses staging port 8764")["memory_id"]
+    admin = gateway.admin.key
+    keys = {"authorization": f"Bearer {admin}", "x-gateway-token": admin, "x-user-token": admin}
     failures = []
 
     def exercise(operation):
@@ -59,7 +61,7 @@ def test_no_generated_request_is_a_server_error(gateway):
 
     with requests.Session() as session:
         session.trust_env = False
-        session.auth = lambda request: request.headers.update(authorization=f"Bearer {gateway.admin.key}") or request
+        session.auth = lambda request: request.headers.update(keys) or request
         for operation in sorted(operations, key=lambda each: (each.method.upper() == "DELETE", -len(each.path))):
             exercise(operation)
 

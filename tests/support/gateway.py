@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Self
 import httpx2
 from huggingface_hub.constants import HF_HUB_CACHE
 
+from tests.support import tables
 from tests.support.caller import Caller, ok
 from tests.support.conversation import http_client
 from tests.support.provider import Provider
@@ -91,6 +92,19 @@ class Gateway:
     def __exit__(self, *_: object) -> None:
         self.kill()
 
+    @property
+    def environment(self) -> dict[str, str]:
+        variables = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.folder / "home"),
+            "HF_HUB_CACHE": HF_HUB_CACHE,
+            "HF_HUB_OFFLINE": "1",
+            "LOREGATE_ADMIN_KEY": ADMIN_KEY,
+            "LOREGATE_DATABASE_URL": self.database_url,
+            "PROVIDER_KEY": PROVIDER_KEY,
+        } | self.env
+        return {name: value for name, value in variables.items() if value is not None}
+
     def launch(self) -> subprocess.Popen:
         """Start the process without waiting for it."""
         home = self.folder / "home"
@@ -101,20 +115,11 @@ class Gateway:
             file = self.folder / "loregate.toml"
             file.write_text("".join(f"{key} = {_toml(value)}\n" for key, value in self.config.items()))
             command += ["--config", str(file)]
-        env = {
-            "PATH": os.environ["PATH"],
-            "HOME": str(home),
-            "HF_HUB_CACHE": HF_HUB_CACHE,
-            "HF_HUB_OFFLINE": "1",
-            "LOREGATE_ADMIN_KEY": ADMIN_KEY,
-            "LOREGATE_DATABASE_URL": self.database_url,
-            "PROVIDER_KEY": PROVIDER_KEY,
-        } | self.env
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
                 command,
                 cwd=home,
-                env={name: value for name, value in env.items() if value is not None},
+                env=self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -157,7 +162,13 @@ class Gateway:
         return self._log.read_text(errors="replace")
 
     def files_holding(self, text: str) -> list[str]:
-        return [file.name for file in self.data_dir.rglob("*") if file.is_file() and text.encode() in file.read_bytes()]
+        """On PostgreSQL, tables too: its files keep deleted rows until it vacuums."""
+        files = [file for file in self.data_dir.rglob("*") if file.is_file()]
+        found = [file.name for file in files if text.encode() in file.read_bytes()]
+        return found + (tables.holding(self.database_url, text) if self.database_url else [])
+
+    def sql(self, statement: str, **parameters: Any) -> list[Any]:
+        return tables.execute(self.database_url or f"sqlite:///{self.data_dir}/loregate.db", statement, **parameters)
 
     def new_user(self, name: str | None = None, **key_fields: Any) -> Caller:
         user_id = f"user-{uuid.uuid4().hex[:12]}"

@@ -12,9 +12,9 @@ PATIENCE_S = 30.0
 
 def eventually(probe: Callable[[], T], what: str, timeout_s: float = PATIENCE_S) -> T:
     """Return the probe's first truthy result."""
-    deadline = time.monotonic() + timeout_s
+    started = time.monotonic()
     while not (result := probe()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > timeout_s:
             raise AssertionError(f"gave up waiting for {what}")
-        time.sleep(0.01)
+        time.sleep(min(0.01 + waited / 10, 0.1))  # probing takes the processor from what is waited for
     return result

@@ -1,11 +1,13 @@
 """This process among the others that use its database."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import wraps
 
 from loregate.errors import Unavailable
+from loregate.logs import log
 from loregate.stamps import SECOND, new_id, now
 from loregate.storage import leases
 from loregate.storage.database import Database
@@ -29,18 +31,29 @@ class Fleet:
             await self.take(self._id, _PRESENT_FOR_S)
             self._renewed_at = time.monotonic()
         if not self._expected:
-            self.alone = not await self._database.read(leases.other_processes, self._id)
+            others = await self._database.read(leases.other_processes, self._id)
+            if others and self.alone:
+                log.info("another process uses this database, or did until just now: limits are counted there")
+            self.alone = not others
 
     async def take(self, task: str, seconds: float) -> bool:
         return await self._database.write_in(_SCOPE, leases.take, task, self._id, now() + int(seconds * SECOND))
 
     def one_at_a_time(self, work: Callable[[], Awaitable[None]], interval_s: float) -> Callable[[], Awaitable[None]]:
         """The lease outlasts a run, so that no other process repeats it, but not the interval."""
+        task, lease_s = work.__qualname__, 0.9 * interval_s
 
         @wraps(work)
         async def run() -> None:
-            if await self.take(work.__qualname__, 0.9 * interval_s):
-                await work()
+            if await self.take(task, lease_s):
+                running = asyncio.ensure_future(work())
+                try:
+                    while not (await asyncio.wait([running], timeout=lease_s / 3))[0]:
+                        if not await self.take(task, lease_s):
+                            return
+                    running.result()
+                finally:
+                    running.cancel()
 
         return run
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from loregate.access.limits import holder_names
-from loregate.logs import log
+from loregate.logs import warn_recurring
 from loregate.stamps import DAY
 from loregate.storage import Connection, erasures, usage, usage_totals
 from loregate.storage.database import Database
@@ -27,14 +27,14 @@ class Meter:
         if len(self._rows) < _MOST_WAITING:
             self._rows.append(row)
         else:
-            log.error("a usage row is lost: the database has been down for too long", request_id=row.request_id)
+            warn_recurring("a usage row is lost: the database has been down for too long", request_id=row.request_id)
 
     def add_prompt(self, make: Callable[[], Prompt]) -> None:
         """`make` runs later, in another thread."""
         if len(self._prompts) < _MOST_WAITING_PROMPTS:
             self._prompts.append(make)
         else:
-            log.error("a prompt is not logged: too many are waiting for the database")
+            warn_recurring("a prompt is not logged: too many are waiting for the database")
 
     async def flush(self) -> None:
         """When this returns, every row that was added before it is in the database."""

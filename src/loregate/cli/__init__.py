@@ -1,5 +1,6 @@
 """The `loregate` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -25,10 +26,13 @@ def serve(
     workers: Annotated[int | None, typer.Option(help="How many processes serve requests.  [default: 1]")] = None,
 ) -> None:
     """Run the gateway."""
+    gc.disable()  # importing makes no garbage, and looking for some would take a seventh of the time
     from loregate.cli import serving
     from loregate.config import load
     from loregate.logs import configure
 
+    gc.freeze()
+    gc.enable()
     configure("info")
     options = {"upstream": upstream, "data_dir": data_dir, "host": host, "port": port, "workers": workers}
     with reported():

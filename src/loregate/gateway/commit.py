@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
+from loregate.errors import Unavailable
 from loregate.gateway.exchange import Request
-from loregate.logs import log
+from loregate.logs import log, warn_recurring
 from loregate.storage import Connection, erasures
 from loregate.storage.database import Database
 
@@ -23,7 +24,9 @@ async def commit(database: Database, request: Request, subject: str | None, step
                 step(connection)
 
     def ended(write: "asyncio.Future[None]") -> None:
-        if error := write.exception():
+        if isinstance(error := write.exception(), Unavailable):
+            warn_recurring("a turn could not be committed", request_id=request.id, cause=error.message)
+        elif error:
             log.error("a turn could not be committed", request_id=request.id, exc_info=error)
 
     # Unlike a timeout, waiting leaves the write to go on, as it must also when the client has left.

@@ -7,7 +7,7 @@ from loregate.config import MemoryConfig
 from loregate.errors import Forbidden, LimitReached, LoregateError, NotFound, Unavailable
 from loregate.gateway.call import Purpose
 from loregate.gateway.rounds import Rounds
-from loregate.logs import log
+from loregate.logs import log, warn_recurring
 from loregate.memory.extraction_prompt import SCHEMA, Prompt
 from loregate.memory.service import MemoryService
 from loregate.stamps import SECOND, now
@@ -62,8 +62,8 @@ class Extractor:
                 ):
                     return turns
             except LoregateError as error:
-                log.warning("the job queue cannot be read", cause=error.message)
-                await asyncio.sleep(2)
+                warn_recurring("the job queue cannot be read", cause=error.message)
+                await asyncio.sleep(_WAIT_IN_AN_OUTAGE_S)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), _POLL_S)
 
@@ -76,7 +76,7 @@ class Extractor:
             if error := extraction.exception():
                 await self._put_back(turns, error)
         except LoregateError as error:
-            log.warning("an extraction lost its lease, and will be tried again", cause=error.message)
+            warn_recurring("an extraction lost its lease, and will be tried again", cause=error.message)
         except asyncio.CancelledError:  # shutdown: the next start need not wait for the lease to run out
             with suppress(Unavailable):
                 await self._database.write_in(_QUEUE, jobs.put_back, lease, now(), None, counts=False)
@@ -116,9 +116,8 @@ class Extractor:
         elif attempts >= ATTEMPTS or isinstance(error, Forbidden):
             due_at = None
         outcome = "will be tried again" if due_at else "has failed"
-        log.warning(
-            f"an extraction {outcome}", request_id=turns[-1].request_id, cause=cause, exc_info=not expected and error
-        )
+        warn = warn_recurring if isinstance(error, Unavailable) else log.warning
+        warn(f"an extraction {outcome}", request_id=turns[-1].request_id, cause=cause, exc_info=not expected and error)
         await self._database.write_in(
             _QUEUE,
             jobs.put_back,

@@ -11,6 +11,15 @@ from loregate.protocols.neutral import Part, Reasoning, Reply, Text, ToolCall
 # Gives a whole part of the provider's as the client is to have it.
 Adapt = Callable[[Part], Part]
 
+_MOST_PIECES = 64
+
+
+def gather(pieces: list[str], piece: str) -> None:
+    """Append. Kept apart, a long reply's tokens would take ten times the memory of their text."""
+    pieces.append(piece)
+    if len(pieces) > _MOST_PIECES:
+        pieces[:] = ["".join(pieces)]
+
 
 class Writer(ABC):
     """Makes one protocol's stream. Pieces that arrive together leave as one event."""
@@ -95,7 +104,9 @@ class Writer(ABC):
     def _flush(self) -> None:
         # A custom tool's text comes wrapped in JSON, which can be read only whole.
         if self._sent < len(self._pieces) and not (type(self._shown) is ToolCall and self._shown.custom):
-            self._grown(self._open or self._shown, "".join(self._pieces[self._sent :]))
+            self._grown(self._open or self._shown, piece := "".join(self._pieces[self._sent :]))
+            del self._pieces[self._sent :]
+            gather(self._pieces, piece)
             self._sent = len(self._pieces)
 
     def _begin_once(self) -> None:

@@ -1,6 +1,7 @@
 """A provider's stream, given to the client in another protocol as it arrives."""
 
 import time
+from contextlib import suppress
 
 from loregate.errors import LoregateError, ProviderFailed
 from loregate.protocols import sse
@@ -23,7 +24,8 @@ class TranslatedStream(Stream):
         self._reader = translation.provider.dialect.reader(self._writer)
         source.on_event = self._reader.read
         self._heard = translation.client.assembler(translation.body)
-        self._said: list[bytes] = []
+        # An error's frames need only the stream's head and where its numbering has got to.
+        self._first = self._latest = b""
         self._spoke_at = time.monotonic()
         self._reply: Json | None = None
 
@@ -43,7 +45,8 @@ class TranslatedStream(Stream):
         return self._reply or self._translation.reply(self._source.reply(), self._writer.everything())
 
     def error_frames(self, error: LoregateError) -> bytes:
-        self._heard.feed(b"".join(self._said))
+        with suppress(ProviderFailed):  # the latest may belong to a block that opened in between
+            self._heard.feed(self._first + self._latest)
         return self._heard.error_frames(error)
 
     def _position(self) -> int:
@@ -55,7 +58,7 @@ class TranslatedStream(Stream):
             if not (frames := self._writer.take()) and time.monotonic() - self._spoke_at > _LONGEST_SILENCE_S:
                 frames = self._writer.keepalive()
             if frames:
-                self._said.append(frames)
+                self._first, self._latest = self._first or frames, frames
                 self._spoke_at = time.monotonic()
             return frames
         if not self._source.finished:

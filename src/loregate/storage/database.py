@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 READERS = 4
+PROBE_INTERVAL_S = 0.5
+_LONGEST_SILENCE_S = 2
 
 
 class Database:
@@ -28,6 +31,8 @@ class Database:
         self._held: list[Connection] = []
         self._readers = ThreadPoolExecutor(READERS, "db-read")
         self._writers = ThreadPoolExecutor(engine.writers, "db-write")
+        self._prober = ThreadPoolExecutor(1, "db-probe")
+        self._asked_at: float | None = None  # since when probes have had no answer
 
     @classmethod
     def open(cls, config: Config) -> "Database":
@@ -80,7 +85,7 @@ class Database:
             with self.reading() as connection:
                 return _reconnecting(connection, work, *args, **kwargs)
 
-        return asyncio.get_running_loop().run_in_executor(threads, run)
+        return self._submit(threads, run)
 
     def write(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -97,7 +102,27 @@ class Database:
             with self.writing(scope) as connection:
                 return work(connection, *args, **kwargs)
 
-        return asyncio.get_running_loop().run_in_executor(self._writers, run)
+        return self._submit(self._writers, run)
+
+    async def probe(self) -> None:
+        """While a server is silent to this, work is refused at once, or each piece would wait out a timeout."""
+
+        def run() -> None:
+            self._asked_at = self._asked_at or time.monotonic()
+            with self.reading() as connection:
+                _reconnecting(connection, Connection.exec_driver_sql, "SELECT 1")
+            self._asked_at = None
+
+        if self.shared:
+            await asyncio.get_running_loop().run_in_executor(self._prober, run)
+
+    def _submit(self, threads: ThreadPoolExecutor, run: Callable[[], T]) -> "asyncio.Future[T]":
+        loop = asyncio.get_running_loop()
+        if not (asked_at := self._asked_at) or time.monotonic() - asked_at < _LONGEST_SILENCE_S:
+            return loop.run_in_executor(threads, run)
+        refused: asyncio.Future[T] = loop.create_future()
+        refused.set_exception(Unavailable("The database does not answer.", code="database_unavailable"))
+        return refused
 
     async def purge(self) -> None:
         await self.read_on(self._writers, self._engine.purge)
@@ -105,6 +130,7 @@ class Database:
     def close(self) -> None:
         self._readers.shutdown(cancel_futures=True)
         self._writers.shutdown()
+        self._prober.shutdown()
         for connection in self._held:
             connection.close()
         self.engine.dispose()

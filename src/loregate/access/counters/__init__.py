@@ -1,7 +1,8 @@
 """Counts rounds against their limits: in this process while it is alone, and else in a store that all share."""
 
 import asyncio
-import time
+from collections.abc import Awaitable
+from typing import Any, TypeVar
 
 from loregate.access.counters.base import Ticket, Traffic
 from loregate.access.counters.local import LocalTraffic
@@ -9,13 +10,16 @@ from loregate.access.fleet import Fleet
 from loregate.access.limits import Holder, Holders, check_budget, holder_names, period_days
 from loregate.access.meter import Meter
 from loregate.errors import LoregateError, Unavailable
-from loregate.logs import log
+from loregate.logs import warn_recurring
 from loregate.stamps import DAY, SECOND, new_id, now
 from loregate.storage import usage
 from loregate.storage.database import Database
 from loregate.storage.usage import UsageRow
 
-_LEAVE_ALONE_S = 1  # a store that has failed
+T = TypeVar("T")
+
+RECOVERY_INTERVAL_S = 0.5
+_PATIENCE_S = 3
 
 
 class Counters:
@@ -27,7 +31,7 @@ class Counters:
         self._spent: dict[str, float] = {}
         # Where `_spent` is exact: the period's first day, and when the holder was made.
         self._counted_from: dict[str, tuple[int, int]] = {}
-        self._down_until = 0.0
+        self._down = False  # until upkeep finds the store working, so that no request waits to find out
         self._flying: dict[str, Ticket] = {}
         self._settling: set[asyncio.Future[None]] = set()
 
@@ -42,16 +46,15 @@ class Counters:
                 self._spent[holder.name] = await self._meter.spent(holder.name, start[0])
                 self._counted_from[holder.name] = start
             check_budget(holder, self._spent[holder.name], moment)
-        if not alone and (holders.rated or holders.capped) and time.monotonic() > self._down_until:
+        if not alone and (holders.rated or holders.capped) and not self._down:
             try:
                 return await self._admit_shared(Ticket(holders, moment // SECOND, estimate, new_id("round")))
             except Unavailable as error:
-                log.warning("limits are counted by each process apart until their store is back", cause=error.message)
-                self._down_until = time.monotonic() + _LEAVE_ALONE_S
+                self._failed(error)
         self._local.admit(ticket := Ticket(holders, moment // SECOND, estimate))
         return ticket
 
-    def settle(self, ticket: Ticket, row: UsageRow) -> "asyncio.Future[None] | None":
+    def settle(self, ticket: Ticket, row: UsageRow) -> "asyncio.Future[Any] | None":
         """Other processes see the round as over once the future, if there is one, is done."""
         self._meter.add(row)
         for name in holder_names(row.key_id, row.user_id, row.team_id) if row.cost_usd and self._spent else ():
@@ -59,21 +62,33 @@ class Counters:
                 self._spent[name] += row.cost_usd or 0
         if not ticket.id:
             self._local.settle(ticket, row)
-        return self._later(ticket, row) if ticket.id or (ticket.holders.budgeted and not self._fleet.alone) else None
+        if not ticket.id and (self._fleet.alone or not ticket.holders.budgeted):
+            return None
+        settling = self._later(ticket, row)
+        return None if self._down else asyncio.ensure_future(asyncio.wait([settling], timeout=_PATIENCE_S))
 
     async def upkeep(self) -> None:
         if not self._fleet.alone:
             self._counted_from.clear()
             await self._shared.upkeep(list(self._flying.values()))
+            self._down = False
+
+    async def recover(self) -> None:
+        if self._down:
+            await self.upkeep()
 
     async def close(self) -> None:
         await asyncio.gather(*self._settling)
         await self._shared.close()
 
+    def _failed(self, error: Unavailable) -> None:
+        self._down = True
+        warn_recurring("limits are counted by each process apart until their store is back", cause=error.message)
+
     async def _read_spend(self, holder: Holder, first_day: int) -> None:
         self._counted_from.pop(holder.name, None)
         try:
-            self._spent[holder.name] = await self._database.read(usage.spent, holder.name, first_day)
+            self._spent[holder.name] = await _in_time(self._database.read(usage.spent, holder.name, first_day))
         except Unavailable:
             if holder.name not in self._spent:
                 raise
@@ -81,8 +96,8 @@ class Counters:
     async def _admit_shared(self, ticket: Ticket) -> Ticket:
         admission = asyncio.ensure_future(self._shared.admit(ticket))
         try:
-            await asyncio.shield(admission)
-        except asyncio.CancelledError:  # the client has left, and its place must not wait for the lease's end
+            await _in_time(asyncio.shield(admission))
+        except (asyncio.CancelledError, Unavailable):  # if it gets a place after all, that is given back
             admission.add_done_callback(lambda done: done.exception() or self._later(ticket, None))
             raise
         self._flying[ticket.id] = ticket
@@ -96,9 +111,17 @@ class Counters:
                 if ticket.holders.budgeted:
                     await self._meter.flush()
             except LoregateError as error:
-                log.warning("a round could not be settled against its limits", cause=error.message)
+                warn_recurring("a round could not be settled against its limits", cause=error.message)
 
         self._flying.pop(ticket.id, None)
         self._settling.add(settling := asyncio.ensure_future(settle()))
         settling.add_done_callback(self._settling.discard)
         return settling
+
+
+async def _in_time(answer: Awaitable[T]) -> T:
+    try:
+        async with asyncio.timeout(_PATIENCE_S):
+            return await answer
+    except TimeoutError:
+        raise Unavailable("The store that holds the limits does not answer.") from None

@@ -7,6 +7,7 @@ from loregate.errors import LoregateError
 from loregate.protocols import sse
 from loregate.protocols.base import Assembler, openai_error
 from loregate.protocols.body import Body, Json
+from loregate.protocols.flow import gather
 
 
 class ChatAssembler(Assembler):
@@ -40,7 +41,7 @@ class ChatAssembler(Assembler):
     def _add_delta(self, delta: Json) -> None:
         for field, value in delta.items():
             if type(value) is str:
-                self._texts[field].append(value)
+                gather(self._texts[field], value)
             elif field == "tool_calls":
                 for piece in value or ():
                     self._add_call(piece)
@@ -52,7 +53,7 @@ class ChatAssembler(Assembler):
         function = piece.get("function") or {}
         call |= {field: value for field, value in piece.items() if value and field not in ("index", "function")}
         call["function"]["name"] = function.get("name") or call["function"]["name"]
-        arguments.append(function.get("arguments") or "")
+        gather(arguments, function.get("arguments") or "")
 
     def _reply(self) -> Json:
         texts = {field: "".join(pieces) for field, pieces in self._texts.items()}

@@ -10,6 +10,7 @@ from loregate.errors import LoregateError
 from loregate.protocols import sse
 from loregate.protocols.base import Assembler
 from loregate.protocols.body import Json
+from loregate.protocols.flow import gather
 
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -43,7 +44,7 @@ class MessagesAssembler(Assembler):
                     if field == "citation":
                         block["citations"] = [*(block.get("citations") or ()), value]
                     elif field != "type" and type(value) is str:
-                        pieces[field].append(value)
+                        gather(pieces[field], value)
             case "content_block_start":
                 self._blocks[event["index"]] = (event["content_block"], defaultdict(list))
             case "message_start":

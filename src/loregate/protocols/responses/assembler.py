@@ -6,6 +6,7 @@ from loregate.errors import LoregateError
 from loregate.protocols import sse
 from loregate.protocols.base import Assembler
 from loregate.protocols.body import Json
+from loregate.protocols.flow import gather
 
 TERMINAL_TYPES = ("response.completed", "response.incomplete", "response.failed")
 
@@ -24,7 +25,7 @@ class ResponsesAssembler(Assembler):
         kind = event.get("type")
         self._sequence = event.get("sequence_number", self._sequence + 1)
         if kind == "response.output_text.delta":
-            self._text.append(event["delta"])
+            gather(self._text, event["delta"])
         elif kind == "response.output_item.done":
             self._items.append(event["item"])
             self._text = []

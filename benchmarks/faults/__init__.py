@@ -1,0 +1,1 @@
+"""The long fault tests. The quick ones are in tests/faults/."""
