@@ -17,6 +17,7 @@ from pathlib import Path
 
 import uvloop
 
+from benchmarks import chart
 from benchmarks.client import connect
 from benchmarks.gateways.base import Gateway
 from benchmarks.gateways.litellm import LiteLLM
@@ -95,6 +96,7 @@ def main() -> None:
     parser.add_argument("--smg", type=executable, metavar="PATH", help="SMG's executable")
     parser.add_argument("--only", action="append", choices=names, help="measure only this; may be repeated")
     parser.add_argument("--quick", action="store_true", help="one short sample of each: a check, not a figure to quote")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the figures, as SVG")
     options = parser.parse_args()
 
     peers = [peer(path) for peer, path in ((LiteLLM, options.litellm), (Smg, options.smg)) if path]
@@ -104,6 +106,10 @@ def main() -> None:
     except BenchmarkError as error:
         sys.exit(str(error))
     print(markdown([gateway.name for gateway in gateways], rows))
+    if options.chart:
+        options.chart.write_text(
+            chart.svg([gateway.name for gateway in gateways], [r for r in rows if len(r.values) > 1])
+        )
 
 
 if __name__ == "__main__":

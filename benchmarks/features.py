@@ -1,0 +1,157 @@
+"""Every feature through the interface that users call, on a usual input and on one ten times as large.
+
+The figure is the median time at the client. It includes the tests' scripted provider, which is slow with large inputs,
+so the first row shows what that and the plain relay take. Work should grow no more than tenfold.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from random import Random
+from statistics import median
+
+from benchmarks import facts, inputs
+from benchmarks.table import Row, markdown
+from benchmarks.tools import MILLISECONDS
+from tests.support.caller import NO_MEMORY, Caller, ok
+from tests.support.gateway import Gateway, config_for
+from tests.support.memory_calls import MEMORY, calling, search
+from tests.support.provider import Provider
+from tests.support.wire import PATHS, PROTOCOLS
+
+MEMORIES, MESSAGES, MESSAGE_CHARACTERS, TURNS, CALLS = 500, 21, 1000, 20, 2
+REPEATS = 9
+SIZES = {"ten times": 10, "usual": 1}
+
+Figure = tuple[str, float]
+questions = facts.questions()
+
+
+def timed(title: str, work: Callable[[], object], repeats: int = REPEATS) -> Figure:
+    samples = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        samples.append(time.perf_counter() - started)
+    return title, median(samples)
+
+
+def succeeded(response):
+    assert response.is_success, f"{response.request.url.path}: {response.status_code} {response.text:.300}"
+    return response
+
+
+def chats(provider: Provider, user: Caller, scale: int) -> Iterator[Figure]:
+    count = (MESSAGES - 1) * scale + 1
+    history = inputs.conversation(Random(inputs.SEED), count, count * MESSAGE_CHARACTERS)[:-1]
+
+    def ask(protocol: str, model: str, **headers: str) -> None:
+        conversation = user.conversation(protocol, True, model=model)
+        conversation.history = list(history)
+        reply = succeeded(user.http.post(PATHS[protocol], json=conversation.body(next(questions)), headers=headers))
+        assert headers or "recall=active; store=active" in reply.headers["x-loregate-memory"]
+
+    yield timed(f"plain relay, {MESSAGES} messages", partial(ask, "chat", "mock/small", **NO_MEMORY))
+    for protocol in PROTOCOLS:
+        yield timed(f"{protocol}, memory on", partial(ask, protocol, "mock/small"))
+    for protocol, spoken in (("messages", "chat"), ("responses", "messages"), ("chat", "responses")):
+        yield timed(f"{protocol} translated to {spoken}", partial(ask, protocol, f"only-{spoken}/small"))
+
+    def use_tools() -> None:
+        provider.chat.queue(calling(*(search(next(questions)) for _ in range(CALLS * scale))))
+        ok(user.post(next(questions), tools=[MEMORY]))
+
+    yield timed(f"tool loop, {CALLS} searches", use_tools)
+
+
+def stored(user: Caller, scale: int) -> Iterator[Figure]:
+    state = {"previous_response_id": None}
+
+    def go_on(**fields: object) -> str:
+        return ok(user.http.post("/v1/responses", json={"model": "mock/small", "input": next(questions), **fields}))[
+            "id"
+        ]
+
+    for _ in range(TURNS * scale):
+        state["previous_response_id"] = go_on(**state)
+    yield timed(f"follow-up on a chain of {TURNS}", lambda: go_on(**state))
+    conversation = ok(user.http.post("/v1/conversations", json={}))["id"]
+    route = f"/v1/conversations/{conversation}/items"
+    add = partial(user.http.post, route, headers=NO_MEMORY)
+    for _ in range(2 * scale):
+        ok(add(json={"items": inputs.conversation(Random(inputs.SEED), TURNS, TURNS * 200)}))
+    yield timed(f"turn in a conversation of {2 * TURNS} items", partial(go_on, conversation=conversation))
+    yield timed("page of its items", lambda: ok(user.http.get(route)))
+
+
+def memory_api(user: Caller, scale: int) -> Iterator[Figure]:
+    lines = "\n".join(json.dumps({"content": text}) for text in facts.facts(MEMORIES * scale))
+    yield timed(f"import of {MEMORIES}", lambda: ok(user.http.post("/memory/v2/import", content=lines, timeout=600)), 1)
+    yield timed("add", lambda: user.remember(next(questions)))
+    yield timed("list", user.entries)
+    yield timed("search", lambda: user.search(next(questions)))
+    doomed = iter(user.entries())
+    yield timed("delete", lambda: succeeded(user.http.delete(f"/memory/v2/entries/{next(doomed)['memory_id']}")))
+    yield timed("export", lambda: succeeded(user.http.get("/memory/v2/export")), 3)
+
+    def call_over_mcp() -> None:
+        call = {"name": "memory_search", "arguments": {"query": next(questions)}}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+        answer = ok(user.http.post("/mcp", json=body, headers={"accept": "application/json, text/event-stream"}))
+        assert not answer["result"].get("isError")
+
+    yield timed("search over MCP", call_over_mcp)
+
+
+def front_ends(gateway: Gateway, user: Caller) -> Iterator[Figure]:
+    csrf = re.search(r'name="csrf" value="([^"]*)"', user.http.get("/ui/sign-in").text)[1]
+    assert user.http.post("/ui/sign-in", data={"csrf": csrf, "key": user.key}).status_code == 303
+    yield timed("dashboard: memories", lambda: succeeded(user.http.get("/ui/memory/")))
+    yield timed("dashboard: search", lambda: succeeded(user.http.get("/ui/memory/", params={"query": next(questions)})))
+    site = ["--user", user.id, "--data-dir", str(gateway.data_dir), "--config", str(gateway.folder / "loregate.toml")]
+    for words in (["list"], ["search", "kayak"]):
+        command = [sys.executable, "-m", "loregate", "memory", *words, *site]
+        run = partial(subprocess.run, command, env=gateway.environment, check=True, capture_output=True)
+        yield timed(f"loregate memory {words[0]}", run, 3)
+
+
+def at_scale(gateway: Gateway, provider: Provider, scale: int) -> Iterator[Figure]:
+    user = gateway.new_user()
+    yield from memory_api(user, scale)
+    yield from front_ends(gateway, user)
+    yield from chats(provider, user, scale)
+    yield from stored(user, scale)
+    yield timed("erase", lambda: ok(user.http.post("/memory/v2/erase", json={"user_id": user.id})), 1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.features", description=__doc__)
+    parser.add_argument("--database-url", metavar="URL", help="an empty PostgreSQL database; SQLite without one")
+    options = parser.parse_args()
+    figures: dict[str, dict[str, float]] = {}
+    with tempfile.TemporaryDirectory() as folder, Provider() as provider:
+        provider.chat.always("Noted.")
+        config = config_for(
+            provider,
+            providers={f"only-{name}": provider.config(protocols=[name]) for name in PROTOCOLS},
+            memory={"extraction_delay_ms": 86_400_000},
+            **({"database_url": options.database_url} if options.database_url else {}),
+        )
+        with Gateway(Path(folder), config) as gateway:
+            gateway.start()
+            for size, scale in reversed(SIZES.items()):
+                print(f"Measuring the size {size}", file=sys.stderr)
+                for title, seconds in at_scale(gateway, provider, scale):
+                    figures.setdefault(title, {})[size] = seconds
+    print(markdown(list(SIZES), [Row(title, MILLISECONDS, values) for title, values in figures.items()]))
+
+
+if __name__ == "__main__":
+    main()
