@@ -122,6 +122,13 @@ def test_a_request_to_compact_is_known_behind_long_words(provider, user):
     assert offered(provider, user) == []
 
 
+def test_a_web_search_that_the_client_makes_for_its_model_is_a_side_request(provider, user):
+    turn = user.ask("Perform a web search for the query: walrus habits", "messages", tools=["web_search"])
+
+    assert turn.memory["reason"] == "side_request"
+    assert offered(provider, user) == []
+
+
 def test_words_that_a_compaction_repeats_are_recalled_for_but_not_saved(provider, user):
     user.remember("The user's cat Miso eats only fish")
     chat = user.conversation("responses")

@@ -64,6 +64,10 @@ def call(caller, tool_call, **options):
     return connected(caller, lambda client: attempt(client, tool_call), **options)
 
 
+def test_the_tools_that_only_read_say_so(user):
+    assert {name for name, tool in listed(user).items() if tool.annotations.read_only_hint} == READING
+
+
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_it_shares_one_memory_with_chats(provider, user, mode):
     assert call(user, store(item(STORED)), mode=mode)[0]

@@ -53,6 +53,7 @@ _SIDE_TASK = re.compile(
     r"""Generate\ a\ title\ for\ this\ conversation
     |\#\#\#\ Task:\n  # Open WebUI's titles, tags and follow-ups
     |\[SUGGESTION\ MODE
+    |Perform\ a\ web\ search\ for\ the\ query:
     |.{0,800}(?:create\ a\ detailed\ summary\ of\ the\ conversation|CONTEXT\ CHECKPOINT\ COMPACTION)""",
     re.VERBOSE | re.DOTALL,
 )

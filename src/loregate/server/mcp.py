@@ -14,6 +14,7 @@ from loregate.protocols.body import Body
 from loregate.server.asgi import Message, Receive, Send, headers_of, presented_key
 from loregate.stamps import new_id
 from loregate.tools.composite import Composite
+from loregate.tools.memory import READ_ONLY
 
 
 class McpEndpoint:
@@ -41,7 +42,13 @@ def _server(toolset: Composite, guidance: str) -> Any:
 
     async def list_tools(_context: Any, _parameters: Any) -> types.ListToolsResult:
         tools = [
-            types.Tool(name=tool.name, description=tool.description, input_schema=tool.parameters or {})
+            types.Tool(
+                name=tool.name,
+                description=tool.description,
+                input_schema=tool.parameters or {},
+                # Without the hint, Codex asks for approval of each search.
+                annotations=types.ToolAnnotations(read_only_hint=tool.name in READ_ONLY),
+            )
             for tool in toolset.tools
         ]
         return types.ListToolsResult(tools=tools)

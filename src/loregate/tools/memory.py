@@ -51,6 +51,7 @@ _STORE = Tool(
     parameters("memories", memories={"type": "array", "items": _MEMORY}),
 )
 _FORGET = Tool("memory_forget", "Forget one of the user's memories. Only when the user asks for that.", _ID)
+READ_ONLY = frozenset((_SEARCH.name, _READ.name))
 
 
 class _Search(Struct):
