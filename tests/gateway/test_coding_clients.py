@@ -140,6 +140,18 @@ def test_words_that_a_compaction_repeats_are_recalled_for_but_not_saved(provider
     assert offered(provider, user) == []
 
 
+def test_the_model_cannot_store_words_that_a_compaction_repeats(provider, user):
+    call = store(item())
+    provider.chat.queue(calling(call), "Done.")
+    chat = user.conversation("responses", tools=[MEMORY])
+    chat.add("user", SAID)
+
+    chat.say(SUMMARY)
+
+    assert "Error" in provider.chat.last.tool_results[call.id]
+    assert user.contents() == []
+
+
 def test_words_after_a_compactions_summary_are_saved(provider, user):
     chat = user.conversation("responses")
     chat.add("user", SUMMARY)
