@@ -18,6 +18,10 @@ class Commands:
     def __init__(self, data_dir, config=None, database_url=None):
         self.data_dir, self.config, self.database_url = data_dir, config, database_url
 
+    @classmethod
+    def on(cls, gateway):
+        return cls(gateway.data_dir, gateway.folder / "loregate.toml", gateway.database_url)
+
     def run(self, *arguments, answer=None, env=None):
         place = ["--data-dir", self.data_dir, *(["--config", self.config] if self.config else [])]
         words = [str(word) for word in (*arguments, *place)]
@@ -52,7 +56,7 @@ def commands():
 @pytest.fixture
 def live(gateway):
     """Without the provider's key in the environment, as in an administrator's own shell."""
-    return Commands(gateway.data_dir, gateway.folder / "loregate.toml", gateway.database_url)
+    return Commands.on(gateway)
 
 
 @pytest.fixture

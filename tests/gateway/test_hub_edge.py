@@ -131,7 +131,7 @@ def test_no_callers_key_is_kept_or_shown_and_a_hubs_admin_is_none_here(gateway, 
 
     assert visitor.http.get("/admin/keys").status_code == 403
     listed = edge.admin.http.get("/admin/keys")
-    printed = Commands(edge.data_dir).ok("keys", "list", "--json")
+    printed = Commands.on(edge).ok("keys", "list", "--json")
     assert all(f"hub:{user.id}" in text and "vouched" not in text for text in (listed.text, printed))
     for secret in (user.key, edge.config["memory"]["remote_token"]):
         assert (edge.files_holding(secret), secret in edge.output) == ([], False)
@@ -262,7 +262,7 @@ def test_the_edge_says_where_its_memories_are(edge, line, visitor):
     admin = Visitor(edge.url, edge.admin.key)
     for page in (*map(admin.http.get, ("/memory/", "/recall/", "/settings/")), admin.post("/memory/", content=FACT)):
         assert (page.status_code, line.url in page.text) == (409, True), page.url
-    commands = Commands(edge.data_dir, edge.folder / "loregate.toml")
+    commands = Commands.on(edge)
     for words in (("memory", "list"), ("memory", "add", FACT), ("settings", "show")):
         assert line.url in commands.fails(*words)
 
@@ -278,6 +278,6 @@ def test_the_edges_conversations_can_be_erased_there(edge, line, user, visitor):
     reply = visitor.ask("Hello", "responses", headers=NO_MEMORY, extra=KEPT).parsed.id
     ok(visitor.http.get(f"/v1/responses/{reply}"))
 
-    Commands(edge.data_dir, edge.folder / "loregate.toml").ok("memory", "erase", "--user", f"hub:{user.id}", "--yes")
+    Commands.on(edge).ok("memory", "erase", "--user", f"hub:{user.id}", "--yes")
 
     assert visitor.http.get(f"/v1/responses/{reply}").status_code == 404

@@ -87,7 +87,7 @@ def test_bad_input_is_refused(call):
 
 
 def test_the_command_line_and_the_dashboard_make_gateway_tokens(gateway, call):
-    printed = Commands(gateway.data_dir, gateway.folder / "loregate.toml").ok("keys", "create", "--gateway").strip()
+    printed = Commands.on(gateway).ok("keys", "create", "--gateway").strip()
     (shown, *_) = found(
         r"\b\w+[-_][0-9a-f]{48}\b", Visitor(gateway.url, gateway.admin.key).post("/keys/", gateway="on").text
     )

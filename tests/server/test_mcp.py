@@ -72,6 +72,7 @@ def test_the_tools_that_only_read_say_so(user):
 def test_it_shares_one_memory_with_chats(provider, user, mode):
     assert call(user, store(item(STORED)), mode=mode)[0]
     use_tools(user, provider, SAID, store(item()))
+    user.drain()
 
     assert user.ask(QUESTION).recalled == 1
     memory_id = user.search("cat")[0]["memory_id"]
