@@ -1,7 +1,7 @@
 """Made-up facts and questions about them, from a seeded generator. No text comes twice."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import count, islice
 from random import Random
 
 from benchmarks.inputs import SEED
@@ -40,15 +40,19 @@ _QUESTIONS = (
     "has {tool} ever caused {trouble} for the {service} service?",
     "what should I bring {who} from {place} in {month}?",
 )
+_USUAL_QUESTIONS = 8000  # of the 12,560 that the templates allow
 
 
-def facts(count: int) -> list[str]:
-    return list(islice(_distinct(_FACTS), count))
+def facts(many: int) -> list[str]:
+    return list(islice(_distinct(_FACTS), many))
 
 
 def questions() -> Iterator[str]:
-    """Good for some thousands. A gateway caches a query's vector, so a repeated one would flatter it."""
-    return _distinct(_QUESTIONS)
+    """Endless. A gateway caches a query's vector, so a repeated one would flatter it."""
+    usual = list(islice(_distinct(_QUESTIONS), _USUAL_QUESTIONS))
+    yield from usual
+    for number in count(2):
+        yield from (f"{number}. {question}" for question in usual)
 
 
 def _distinct(templates: Sequence[str]) -> Iterator[str]:
