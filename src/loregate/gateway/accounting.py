@@ -4,6 +4,8 @@ import asyncio
 import re
 from typing import TYPE_CHECKING
 
+from stringzilla import contains
+
 from loregate import underway
 from loregate.access.counters import Counters
 from loregate.access.counters.base import Ticket
@@ -164,9 +166,5 @@ class Bill:
 
 def estimate_input(sent: bytes) -> int:
     """An inline image or file counts as a usual one, not by its bytes."""
-    files = (
-        [found.end() - found.start() for found in _INLINE_FILE.finditer(sent)]
-        if len(sent) > 4000 and b"base64" in sent
-        else []
-    )
+    files = [found.end() - found.start() for found in _INLINE_FILE.finditer(sent)] if contains(sent, b"base64") else []
     return estimate_tokens(len(sent) - sum(files)) + _TOKENS_IN_A_FILE * len(files)

@@ -2,6 +2,8 @@
 
 import re
 
+from stringzilla import contains
+
 from loregate.gateway.call import Call
 from loregate.protocols import seal
 from loregate.protocols.base import Protocol
@@ -31,7 +33,7 @@ class Crossing:
             self.query, headers = "", {k: v for k, v in headers.items() if k.startswith(_NEUTRAL_HEADERS)}
         self.headers = {**spoken.default_headers, **headers}
         self.body, self.data = body, self._encoded(body)
-        if not self.translation and _SEAL in self.data and spoken.history_field in body:
+        if not self.translation and contains(self.data, _SEAL) and spoken.history_field in body:
             self.data = self._encoded(_without_seals(spoken, body))
 
     def effort_refused(self, answer: bytes) -> bool:

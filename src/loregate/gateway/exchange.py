@@ -1,7 +1,7 @@
 """A client's request, and the way back to the client."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 
 from msgspec import Struct
 
@@ -36,7 +36,7 @@ class Outlet(ABC):
     async def start(self, headers: Headers) -> None: ...
 
     @abstractmethod
-    async def send(self, frames: bytes) -> None: ...
+    def send(self, frames: bytes) -> Awaitable[None]: ...
 
     @abstractmethod
     async def end(self, frames: bytes) -> None: ...

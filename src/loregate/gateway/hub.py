@@ -121,9 +121,8 @@ class HubService:
         return {"id": await self._memory.assistant.keep(key, self._subject(key, asked), asked.request_id, fact)}
 
     async def check(self, key: Key, asked: Ids) -> dict[str, set[str]]:
-        return await self.erased(asked) | {
-            "withdrawn": await self._memory.withdrawn(key, self._subject(key, asked), asked.ids)
-        }
+        review = await self._memory.review(key, self._subject(key, asked), asked.ids)
+        return await self.erased(asked) | {"withdrawn": review.withdrawn}
 
     async def erased(self, asked: Ids) -> dict[str, set[str]]:
         return {"erased": await self._database.read(self._memory.erased, asked.ids)}

@@ -11,7 +11,7 @@ from loregate.protocols.neutral import Choice
 
 _KINDS = ("memory", "web_search", "code_execution")
 _ENTRY = re.compile(r"(?:loregate|otari)_(.*)")
-_MAY_HOLD_AN_ENTRY = re.compile(rb'"(?:loregate|otari)_')
+_ENTRY_OPENINGS = (b'"loregate_', b'"otari_')
 _USUAL_ROUNDS, _MOST_ROUNDS = 8, 25
 
 
@@ -34,7 +34,7 @@ def take(request: Request) -> tuple[Request, Asked]:
     body = request.body
     # Under this beta, the field is Anthropic's own.
     own_servers = "mcp_servers" in body and "mcp-client" not in request.headers.get("anthropic-beta", "")
-    if not (own_servers or "max_tool_iterations" in body or body.mentions("tools", _MAY_HOLD_AN_ENTRY)):
+    if not (own_servers or "max_tool_iterations" in body or body.mentions("tools", *_ENTRY_OPENINGS)):
         return request, _NOTHING
     rounds = body.typed("max_tool_iterations", int)
     if rounds is not None and not 1 <= rounds <= _MOST_ROUNDS:

@@ -1,7 +1,7 @@
 """A turn with memory on: restore the ledger and recall before the call, commit after it. Neither can fail the chat."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct, structs
@@ -59,6 +59,7 @@ class RememberedTurn(Turn):
         self.history = services.history(request, policy.subject, thread.name)
         self._found: Found = {}
         self._restored = Restored(request.protocol, self.history, {}, set())
+        self._states: Mapping[str, int] = {}
         self._condensed = WHOLE
         self._extracts = True
         self._heard: list[tuple[str, str]] = []  # in this request's hidden rounds, and from whom
@@ -160,15 +161,18 @@ class RememberedTurn(Turn):
         history, services, key = self.history, self._services, self.request.key
         if len(history.hashes) == 1 and self.policy.store is State.ACTIVE:
             return  # nothing came before, and a turn that is saved writes its entry whatever the ledger has
-        replies = {hash_: history.reply_hash(position) for position, hash_ in history.hashes.items()}
+        positions = {hash_: position for position, hash_ in history.hashes.items()}
+        since = now() - services.config.ledger_days * DAY
         try:
             async with asyncio.timeout(max(_LEDGER_TIMEOUT_S, services.config.recall_timeout_ms / 1000)):
-                found = await services.database.read(ledger.find, replies, now() - services.config.ledger_days * DAY)
+                found = await services.database.read(
+                    ledger.find, list(positions), lambda hash_: history.reply_hash(positions[hash_]), since
+                )
                 condensed = await self.thread.condensed(history)
                 newest = history.hashes[history.newest]
                 quoted = {id_ for hash_, (_, quotes) in found.items() if hash_ != newest for id_ in quotes}
                 if quoted and self.policy.recall is State.ACTIVE:
-                    quoted = await services.memory.withdrawn(key, self.policy.subject, list(quoted))
+                    quoted, self._states = await services.memory.review(key, self.policy.subject, list(quoted))
         except Exception as error:
             self._recall_failed(error)
         else:
@@ -187,6 +191,7 @@ class RememberedTurn(Turn):
             quoted={quote.memory_id: quote.state for quote in self._restored.every_quote},
             holds=lambda words: any(capture.came_from(words, each) for each in said),
             before=list(said)[-2] if len(said) > 1 else "",
+            states=self._states,
         )
         try:
             async with asyncio.timeout(services.config.recall_timeout_ms / 1000):

@@ -112,12 +112,16 @@ class Round:
 
     async def begin(self) -> None:
         """Wait for the first bytes that the client would get, so that a failure before them can be tried again."""
-        if not self.streams:
-            await self.read()
-        elif frames := await self.frames():
-            self._peeked = frames
-        else:
-            self.require_success()
+        try:
+            if not self.streams:
+                await self.read()
+            elif frames := await self.frames():
+                self._peeked = frames
+            else:
+                self.require_success()
+        except BaseException:
+            self.close()
+            raise
 
     def require_success(self) -> None:
         """For a caller that cannot pass a stream's error event on as it is."""

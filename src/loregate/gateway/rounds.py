@@ -73,12 +73,16 @@ class Rounds:
         targets = self._catalog.resolve(call.model)
         if not (config := self._catalog.models.get(call.model)) or call.purpose is Purpose.COUNT_TOKENS:
             return await self._at(call, targets[0])
-        # Vectors from another model could not be compared with the first's.
-        targets = tuple(each for each in targets if call.path is None or each.model == targets[0].model)
+        if call.path:  # vectors from another model could not be compared with the first's
+            targets = tuple(each for each in targets if each.model == targets[0].model)
         plan = Plan(self._health, call, targets, config)
-        async for target in plan.targets():
+        for target in plan.steps():
+            if not isinstance(target, Target):
+                await asyncio.sleep(target)
+                continue
             try:
-                round_ = await self._begun(await self._at(call, target))
+                round_ = await self._at(call, target)
+                await round_.begin()
             except ProviderFailed as error:
                 if not plan.failed(target, error):
                     raise
@@ -89,14 +93,6 @@ class Rounds:
                 plan.served(target)
                 return round_
         raise plan.failure()
-
-    async def _begun(self, round_: Round) -> Round:
-        try:
-            await round_.begin()
-        except BaseException:
-            round_.close()
-            raise
-        return round_
 
     async def _at(self, call: Call, target: Target) -> Round:
         """A provider whose protocols are not configured is taken to speak all, until one's route is not there."""

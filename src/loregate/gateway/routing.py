@@ -1,9 +1,8 @@
 """Which of an alias's targets to try, and when. What it learns is this process's own."""
 
-import asyncio
 import hashlib
 import time
-from collections.abc import AsyncIterator
+from collections.abc import Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
@@ -40,19 +39,24 @@ class Plan:
         self._spent: set[Target] = set()
         self._failure: ProviderFailed | None = None
 
-    async def targets(self) -> AsyncIterator[Target]:
+    def steps(self) -> Iterator[Target | float]:
+        """The targets to try, and between them the seconds to wait."""
         health, kept = self._health, None
+        if untroubled := not health.cool_until and not health.staying:
+            yield self._targets[0]
         if health.staying and len(self._targets) > 1:
             name, under_way = _conversation(self._call)
             kept = health.staying.get(name) if under_way else None
         for again in range(self._config.retries + 1):
             now = time.monotonic()
-            left = [target for target in self._targets if target not in self._spent]
-            wait = min((health.barred_until.get(target, 0) - now for target in left), default=_LONGEST_COOLDOWN_S)
-            if wait > _LONGEST_WAIT_S:
+            left = [each for each in self._targets[untroubled and not again :] if each not in self._spent]
+            wait = min((health.barred_until.get(target, 0) - now for target in left), default=0)
+            if wait > _LONGEST_WAIT_S and not again:
+                continue
+            if wait > _LONGEST_WAIT_S or (again and not left):
                 break
             if (wait := max(wait, again and _FIRST_BACKOFF_S * 2 ** (again - 1))) > 0:
-                await asyncio.sleep(min(wait + 0.01, _LONGEST_WAIT_S))
+                yield min(wait + 0.01, _LONGEST_WAIT_S)
             for target in sorted(left, key=lambda each: (health.cool_until.get(each, 0) > now, each != kept)):
                 if health.barred_until.get(target, 0) <= time.monotonic():
                     yield target
@@ -60,7 +64,7 @@ class Plan:
     def served(self, target: Target) -> None:
         health = self._health
         health.cool_until.pop(target, None)
-        if target != self._targets[0]:
+        if target is not self._targets[0]:
             health.staying[_conversation(self._call)[0]] = target
         elif health.staying and len(self._targets) > 1:
             health.staying.pop(_conversation(self._call)[0], None)

@@ -4,6 +4,7 @@ import calendar
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from loregate.stamps import from_datetime
@@ -41,11 +42,11 @@ def named_in(text: str, today: datetime) -> list[Span]:
     """The first date of the text, in order of time. One with no year stands for that of every year."""
     text = text.lower()
     if found := _ISO.search(text):
-        return _spans([int(found[1])], int(found[2]), int(found[3] or 0))
+        return _spans((int(found[1]),), int(found[2]), int(found[3] or 0))
     for found in _WORDED.finditer(text):
         lead, day_before, month, day_after, year = found.groups()
         if lead or day_before or day_after or year:  # "may" and "march" are also verbs
-            years = [int(year)] if year else list(range(today.year - _YEARS_BACK, today.year + 1))
+            years = (int(year),) if year else tuple(range(today.year - _YEARS_BACK, today.year + 1))
             return _spans(years, _MONTHS[month[:3]], int(day_before or day_after or 0))
     if found := _YEAR_ALONE.search(text):
         return [_span(datetime(int(found[2]), 1, 1, tzinfo=UTC), 365, 0.3)]
@@ -56,7 +57,8 @@ def named_in(text: str, today: datetime) -> list[Span]:
     return []
 
 
-def _spans(years: list[int], month: int, day: int) -> list[Span]:
+@lru_cache(maxsize=512)
+def _spans(years: tuple[int, ...], month: int, day: int) -> list[Span]:
     spans = []
     for year in years:
         with suppress(ValueError):  # there is no such day

@@ -11,7 +11,7 @@ from loregate.memory.core import Core
 from loregate.memory.extraction_prompt import parse
 from loregate.memory.local_assistant import LocalAssistant
 from loregate.memory.query import Query
-from loregate.memory.recall import Context, Recalled
+from loregate.memory.recall import Context, Recalled, Review
 from loregate.memory.records import Draft
 from loregate.memory.service import Ask, MemoryService
 from loregate.stamps import DAY, now
@@ -39,9 +39,9 @@ class LocalMemory(MemoryService):
         timeout_s = config.recall_timeout_ms * 0.6 / 1000
         return await self._core.search([Query.of(text), *([longer] if longer else [])], read, timeout_s)
 
-    async def withdrawn(self, key: Key, subject: str | None, ids: list[str]) -> set[str]:
-        def read(connection: Connection) -> set[str]:
-            return recall.withdrawn(connection, Grants.load(connection, key.id).view(Use.RECALL, subject), ids)
+    async def review(self, key: Key, subject: str | None, ids: list[str]) -> Review:
+        def read(connection: Connection) -> Review:
+            return recall.review(connection, Grants.load(connection, key.id).view(Use.RECALL, subject), ids)
 
         return await self._database.read(read)
 

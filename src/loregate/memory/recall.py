@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -26,6 +27,14 @@ class Context(Struct, frozen=True):
     holds: Callable[[str], bool] = lambda _: False  # whether the user has said these very words in it
     before: str = ""  # what the user said in the turn before
     as_of: int | None = None
+    states: Mapping[str, int] = {}  # from this request's `Review`
+
+
+class Review(NamedTuple):
+    """Of a conversation's memories."""
+
+    withdrawn: set[str]  # those that the caller may no longer recall
+    states: Mapping[str, int]  # the present `lines.state` of the others, where it is known
 
 
 class Recalled(Struct, frozen=True):
@@ -40,7 +49,8 @@ def recall(
 ) -> Recalled:
     """The queries are readings of one message, its own words first."""
     query, *others = queries
-    corrections, successors = _corrections(connection, view, context.quoted)
+    doubtful = {id_: state for id_, state in context.quoted.items() if context.states.get(id_) != state}
+    corrections, successors = _corrections(connection, view, doubtful)
     scope = Scope(as_of=context.as_of, for_model=True, unasked=True)
     limit = MOST_MEMORIES + _SPARE if query.focus else 0
     found = [hit for each in (query, *others) for hit in searcher.search(connection, view, each, limit, scope)]
@@ -64,14 +74,11 @@ def recall(
     return Recalled([*corrections, *quotes], hits, [hit.memory.id for hit in hits], by_keyword_only=query.unembedded)
 
 
-def withdrawn(connection: Connection, view: View, ids: list[str]) -> set[str]:
-    """Those of a conversation's memories that the caller may no longer recall.
-
-    One that has no row but is still quoted was pending, and has been extracted: erasing deletes the quote too.
-    """
-    allowed = {memory.id for memory in memories.standing(connection, view, ids) if recallable(memory, view)}
-    doubtful = [id_ for id_ in ids if id_ not in allowed]
-    return memories.existing(connection, doubtful)
+def review(connection: Connection, view: View, ids: list[str]) -> Review:
+    """One that has no row but is still quoted was pending, and has been extracted: erasing deletes the quote too."""
+    standing = memories.standing(connection, view, ids)
+    states = {memory.id: lines.state(memory) for memory in standing if recallable(memory, view)}
+    return Review(memories.existing(connection, [id_ for id_ in ids if id_ not in states]), states)
 
 
 def recallable(memory: Memory | Standing, view: View) -> bool:

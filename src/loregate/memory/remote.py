@@ -17,7 +17,7 @@ from loregate.memory import capture, lines, records
 from loregate.memory.assistant import Assistant, Fact, Found
 from loregate.memory.capture import Turn
 from loregate.memory.query import Query
-from loregate.memory.recall import MOST_MEMORIES, Context, Recalled
+from loregate.memory.recall import MOST_MEMORIES, Context, Recalled, Review
 from loregate.memory.service import Ask, MemoryService
 from loregate.storage import Connection, accounts, jobs, ledger
 from loregate.storage.accounts import Key
@@ -148,13 +148,13 @@ class RemoteMemory(MemoryService):
         shown = list({quote.memory_id: quote for quote in (*map(_escaped, corrections), *new)}.values())
         return Recalled(shown, [], [quote.memory_id for quote in new], found.degraded)
 
-    async def withdrawn(self, key: Key, subject: str | None, ids: list[str]) -> set[str]:
+    async def review(self, key: Key, subject: str | None, ids: list[str]) -> Review:
         if (line := _Line(self._hub, key, subject)).plain:
-            return set()
+            return Review(set(), {})
         line.require_answers()
         checked = await line.ask("check", _Checked, self._config.recall_timeout_ms, {"ids": ids[:MOST_IDS]})
         await self._erase(checked.erased)
-        return {*checked.withdrawn, *checked.erased, *ids[MOST_IDS:]}
+        return Review({*checked.withdrawn, *checked.erased, *ids[MOST_IDS:]}, {})
 
     def erased(self, connection: Connection, ids: list[str]) -> set[str]:
         """Only the hub knows. The next turn asks it, and so does `follow_deletions`."""

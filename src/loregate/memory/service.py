@@ -9,7 +9,7 @@ from loregate.hooks import Hooks, Save
 from loregate.memory.assistant import Assistant
 from loregate.memory.capture import Turn
 from loregate.memory.extraction_prompt import Prompt
-from loregate.memory.recall import Context, Recalled
+from loregate.memory.recall import Context, Recalled, Review
 from loregate.stamps import DAY, now
 from loregate.storage import Connection, erasures, jobs, provenance
 from loregate.storage.accounts import Key
@@ -31,8 +31,7 @@ class MemoryService(ABC):
         """With no text, it gives only pins and corrections."""
 
     @abstractmethod
-    async def withdrawn(self, key: Key, subject: str | None, ids: list[str]) -> set[str]:
-        """Those of a conversation's memories that the caller may no longer recall."""
+    async def review(self, key: Key, subject: str | None, ids: list[str]) -> Review: ...
 
     @abstractmethod
     def erased(self, connection: Connection, ids: list[str]) -> set[str]:

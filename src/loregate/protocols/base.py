@@ -1,10 +1,11 @@
 """The interface that every protocol implements. An *item* is one element of a request's history, as on the wire."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, ClassVar
+
+from stringzilla import contains
 
 from loregate.errors import BadRequest, LoregateError, ProviderFailed
 from loregate.protocols import sse
@@ -48,10 +49,10 @@ class Assembler(Stream):
     """Follows a stream and builds the reply that it would have been unstreamed.
 
     Frames go on to the client before they are parsed, and are then parsed many at a time, which costs far less than
-    one at each wake-up. Only a run that matches `urgent` may hold an event that must not go on at once.
+    one at each wake-up. Only a run with one of `urgent` may hold an event that must not go on at once.
     """
 
-    urgent: ClassVar[re.Pattern[bytes]]
+    urgent: ClassVar[tuple[bytes, ...]]
 
     def __init__(self) -> None:
         self.on_event: Callable[[Json], None] | None = None
@@ -60,14 +61,15 @@ class Assembler(Stream):
         self._backlog_size = 0
 
     def feed(self, frames: bytes) -> bytes:
-        if not self.urgent.search(frames):
-            self._backlog.append(frames)
-            self._backlog_size += len(frames)
-            if self._backlog_size > _BACKLOG_BYTES:
+        for mark in self.urgent:
+            if contains(frames, mark):
                 self._catch_up()
-            return frames
-        self._catch_up()
-        return self.feed_now(frames)
+                return self.feed_now(frames)
+        self._backlog.append(frames)
+        self._backlog_size += len(frames)
+        if self._backlog_size > _BACKLOG_BYTES:
+            self._catch_up()
+        return frames
 
     def feed_now(self, frames: bytes) -> bytes:
         passed = [frame for frame in sse.split(frames) if not self.last and self._take(frame)]

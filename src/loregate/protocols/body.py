@@ -4,6 +4,7 @@ import re
 from typing import Any, Self, TypeVar
 
 import msgspec
+from stringzilla import contains
 
 from loregate.errors import BadRequest
 
@@ -81,10 +82,12 @@ class Body:
         inner = {k: v for k, v in ((self.typed(name, dict) or {}) | fields).items() if v is not None}
         return self.replace(**{name: inner}) if inner else self.without(name)
 
-    def mentions(self, name: str, pattern: re.Pattern[bytes]) -> bool:
+    def mentions(self, name: str, *texts: bytes) -> bool:
         """A look at a field's JSON that costs far less than decoding it."""
-        value = self.fields.get(name)
-        return value is not None and pattern.search(value if type(value) is msgspec.Raw else encode(value)) is not None
+        if (value := self.fields.get(name)) is None:
+            return False
+        data = memoryview(value if type(value) is msgspec.Raw else encode(value))
+        return any(contains(data, text) for text in texts)
 
     def without(self, *names: str) -> "Body":
         return Body({name: value for name, value in self.fields.items() if name not in names})

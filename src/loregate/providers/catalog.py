@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from loregate.config import GATEWAY_KEY_PREFIX, Config, ProviderConfig
 from loregate.errors import NotFound, StartupError
 from loregate.logs import log
@@ -43,8 +45,7 @@ class Provider:
         return self.config.protocols is None or protocol in self.config.protocols
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     provider: Provider
     model: str
 

@@ -1,6 +1,6 @@
 """One call to one provider, by way of its kind."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 
 from loregate.providers.answer import Answer as Answer
 from loregate.providers.catalog import Provider
@@ -10,7 +10,7 @@ class ProviderClient:
     def __init__(self) -> None:
         self._called: set[Provider] = set()
 
-    async def call(
+    def call(
         self,
         provider: Provider,
         path: str,
@@ -19,9 +19,9 @@ class ProviderClient:
         query: str = "",
         model: str = "",
         method: str = "POST",
-    ) -> Answer:
+    ) -> Awaitable[Answer]:
         self._called.add(provider)
-        return await provider.kind.call(method, path, body, headers, query, model)
+        return provider.kind.call(method, path, body, headers, query, model)
 
     async def close(self) -> None:
         for provider in self._called:

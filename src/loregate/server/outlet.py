@@ -1,6 +1,7 @@
 """Writes one inference reply to its ASGI connection, and notices when the client leaves."""
 
 import asyncio
+from collections.abc import Awaitable
 
 from loregate.gateway.exchange import Headers, Outlet
 from loregate.server.asgi import Message, Receive, Send
@@ -44,15 +45,15 @@ class AsgiOutlet(Outlet):
     async def start(self, headers: Headers) -> None:
         await self._start(200, [*headers, (b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")])
 
-    async def send(self, frames: bytes) -> None:
-        await self._send({"type": "http.response.body", "body": frames, "more_body": True})
+    def send(self, frames: bytes) -> Awaitable[None]:
+        return self._send({"type": "http.response.body", "body": frames, "more_body": True})
 
     async def end(self, frames: bytes) -> None:
         self.stop_watching()
         self._request.answered_at = now()
         await self._send({"type": "http.response.body", "body": frames})
 
-    async def _start(self, status: int, headers: Headers) -> None:
+    def _start(self, status: int, headers: Headers) -> Awaitable[None]:
         self.started, self._request.status = True, status
         headers += [(b"x-request-id", self._request.id.encode()), (b"x-loregate-memory", self._memory_status.encode())]
-        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+        return self._send({"type": "http.response.start", "status": status, "headers": headers})

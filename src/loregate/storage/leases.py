@@ -5,11 +5,14 @@ from sqlalchemy import Connection
 
 from loregate.stamps import now
 from loregate.storage import sql
+from loregate.storage.prepared import Prepared
 from loregate.storage.tables import leases
 
 _l = leases.c
-_OTHERS = sa.select(sa.func.count()).where(
-    _l.name == _l.holder, _l.holder != sa.bindparam("holder"), _l.expires_at > sa.bindparam("now")
+_OTHERS = Prepared(
+    sa.select(sa.func.count()).where(
+        _l.name == _l.holder, _l.holder != sa.bindparam("holder"), _l.expires_at > sa.bindparam("now")
+    )
 )
 
 
@@ -28,4 +31,4 @@ def release_all(connection: Connection, holder: str) -> None:
 
 def other_processes(connection: Connection, holder: str) -> int:
     """A process that serves holds the lease of its own name."""
-    return connection.execute(_OTHERS, {"holder": holder, "now": now()}).scalar_one()
+    return int(_OTHERS(connection, holder=holder, now=now())[0][0])

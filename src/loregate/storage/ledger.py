@@ -1,7 +1,7 @@
 """Ledger entries, and the memories that they quote."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import sqlalchemy as sa
 from msgspec import Struct, structs
@@ -10,6 +10,8 @@ from sqlalchemy import Connection
 from loregate.storage import sql
 from loregate.storage.prepared import Prepared
 from loregate.storage.tables import ledger, ledger_quotes
+
+EMPTY = b"{}"  # an entry that added nothing
 
 
 class Quote(Struct, frozen=True):
@@ -35,15 +37,19 @@ class Row(Struct, frozen=True):
 
 
 _l = ledger.c
-_HISTORIES = _l.history.in_(sa.bindparam("histories", expanding=True))
-_NEWEST = sa.select(sa.func.max(_l.id)).where(_HISTORIES).group_by(_l.history)
 _ROWS = sql.select(ledger, Row).add_columns(_l.id)
-_FIND = Prepared(
-    sa.union_all(
-        _ROWS.where(_l.id.in_(_NEWEST)),
-        _ROWS.where(_l.reply.in_(sa.bindparam("replies", expanding=True))),
-    )
+_newest = (
+    sa.select(sa.func.max(_l.id).label("id"), sa.func.count().label("branches"))
+    .where(_l.history.in_(sa.bindparam("histories", expanding=True)))
+    .group_by(_l.history)
+    .subquery()
 )
+_NEWEST = Prepared(
+    _ROWS.add_columns(_newest.c.branches)
+    .join_from(_newest, ledger, _l.id == _newest.c.id)
+    .where((_newest.c.branches > 1) | (_l.entry != EMPTY))
+)
+_BY_REPLY = Prepared(_ROWS.where(_l.reply.in_(sa.bindparam("replies", expanding=True))))
 _QUOTES = Prepared(
     sql.select(ledger_quotes, Quote)
     .add_columns(ledger_quotes.c.entry_id)
@@ -55,15 +61,19 @@ _ADD_QUOTES = Prepared(sa.insert(ledger_quotes), ledger_quotes.c.keys())
 
 
 def find(
-    connection: Connection, replies: Mapping[bytes, bytes], since: int
+    connection: Connection, histories: Sequence[bytes], reply_to: Callable[[bytes], bytes], since: int
 ) -> dict[bytes, tuple[Row, Mapping[str, Quote]]]:
-    """For each history, the entry with that reply, or else its newest; with its quotes by memory."""
+    """For each history, the entry with its reply, or else its newest; with its quotes by memory.
+
+    An empty entry is left out unless it stands in for another.
+    """
+    newest = [row for some in sql.chunks(histories) for row in _NEWEST(connection, histories=some)]
+    replies = [reply_to(history) for history, *_, branches in newest if branches > 1]
+    exact = [row for some in sql.chunks(replies) for row in _BY_REPLY(connection, replies=some)]
     chosen: dict[bytes, tuple[Row, int]] = {}
-    for histories in sql.chunks(list(replies)):
-        for *fields, entry_id in _FIND(connection, histories=histories, replies=[replies[each] for each in histories]):
-            row = Row(*fields)
-            if row.used_at >= since and (row.history not in chosen or row.reply == replies[row.history]):
-                chosen[row.history] = (row, entry_id)
+    for *fields, entry_id in (*(row[:-1] for row in newest), *exact):
+        if (row := Row(*fields)).used_at >= since:
+            chosen[row.history] = (row, entry_id)
     quotes: defaultdict[int, dict[str, Quote]] = defaultdict(dict)
     for ids in sql.chunks([entry_id for _, entry_id in chosen.values()]):
         for memory_id, state, line, entry_id in _QUOTES(connection, ids=ids):

@@ -97,6 +97,10 @@ _SELECT = sa.select(*(_m[name] for name in _WRITTEN), _m.seq, users.c.name, team
 _INSERT = Prepared(sa.insert(memories).returning(_m.seq), [name for name in _m.keys() if name != "seq"])  # noqa: SIM118
 _VALUES = sa.bindparam("values", type_=sa.Text, expanding=True)
 _EXISTING = Prepared(sa.select(_m.id).where(_m.id.in_(_VALUES)))
+_EMBEDDER = sa.bindparam("embedder", type_=sa.Text)
+_NOT_EMBEDDED = Prepared(  # unlike !=, this can use the index
+    _SELECT.where((_m.embedder < _EMBEDDER) | (_m.embedder > _EMBEDDER)).limit(sa.bindparam("most"))
+)
 
 
 def by_seq(connection: Connection, view: View, seqs: Sequence[int]) -> list[Memory]:
@@ -195,8 +199,7 @@ def expired(connection: Connection, moment: int, limit: int) -> list[Memory]:
 
 
 def not_embedded_by(connection: Connection, embedder: str, limit: int) -> list[Memory]:
-    query = _SELECT.where((_m.embedder < embedder) | (_m.embedder > embedder))  # unlike !=, this can use the index
-    return [Memory(*row) for row in connection.execute(query.limit(limit))]
+    return [Memory(*row) for row in _NOT_EMBEDDED(connection, embedder=embedder, most=limit)]
 
 
 def set_indexed(connection: Connection, made: Sequence[tuple[Memory, Indexed]]) -> None:

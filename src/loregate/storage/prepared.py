@@ -1,15 +1,21 @@
 """Statements that run for every request. SQLAlchemy compiles each once, and the driver then runs it directly.
 
-Going through `Connection.execute` costs several times what SQLite takes for such a statement.
+Going through `Connection.execute` costs several times what SQLite takes for such a statement. And `sqlite3` lets go of
+the interpreter's lock at each row and each value, which costs more still when other threads want it. So rows go in by
+one statement, and come out as one JSON text where that can hold them.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy import Connection
 from sqlalchemy.engine import Dialect
 from sqlalchemy.sql.compiler import SQLCompiler
+
+_ROWS_AT_ONCE = 32
 
 
 class _Plan(NamedTuple):
@@ -17,6 +23,7 @@ class _Plan(NamedTuple):
     names: Sequence[str]  # of the parameters, in their order
     constants: Mapping[str, Any]
     converters: Sequence[tuple[int, Callable[[Any], Any]]]  # by column
+    packed: bool
 
 
 class Prepared:
@@ -38,7 +45,9 @@ class Prepared:
                 arguments += [value[-1]] * (sizes[name] - len(value))
             else:
                 arguments.append(value)
-        rows = _run(connection, plan.text, arguments, many=False)
+        rows = _run(connection, plan.text, arguments)
+        if plan.packed:
+            rows = msgspec.json.decode(rows[0][0])
         if plan.converters:
             rows = list(map(list, rows))
             for column, convert in plan.converters:
@@ -50,7 +59,10 @@ class Prepared:
         """Each row has the `columns`, which must be in the table's order."""
         plan = self._plan(connection.dialect, {})
         assert plan.names == self._columns
-        _run(connection, plan.text, rows, many=True)
+        head, values = plan.text.split(" VALUES ")
+        waiting = iter(rows)
+        while some := list(islice(waiting, _ROWS_AT_ONCE)):
+            _run(connection, f"{head} VALUES {', '.join([values] * len(some))}", list(chain.from_iterable(some)))
 
     def _plan(self, dialect: Dialect, sizes: Mapping[str, int]) -> _Plan:
         if not (plan := self._plans.get(key := (dialect.name, *sizes.values()))):
@@ -66,15 +78,19 @@ class Prepared:
                 and (convert := kind.dialect_impl(dialect).result_processor(dialect, None))
             ]
             text = compiled.construct_expanded_state(given).statement
-            plan = self._plans[key] = _Plan(text, list(compiled.positiontup), constants, converters)
+            exact = bool(kinds) and all(isinstance(kind, sa.String | sa.Integer | sa.Boolean) for kind in kinds)
+            if packed := dialect.name == "sqlite" and exact and "ORDER BY" not in text:
+                names = ", ".join(f"c{number}" for number in range(len(kinds)))
+                text = f"WITH found({names}) AS ({text}) SELECT json_group_array(json_array({names})) FROM found"
+            plan = self._plans[key] = _Plan(text, list(compiled.positiontup), constants, converters, packed)
         return plan
 
 
-def _run(connection: Connection, text: str, arguments: Any, *, many: bool) -> list[Any]:
+def _run(connection: Connection, text: str, arguments: Sequence[Any]) -> list[Any]:
     dialect, driver = connection.dialect, connection.connection
     try:
         cursor = driver.cursor()
-        (cursor.executemany if many else cursor.execute)(text, arguments)
+        cursor.execute(text, arguments)
         return list(cursor.fetchall()) if cursor.description else []
     except dialect.loaded_dbapi.Error as error:
         if lost := dialect.is_disconnect(error, driver, None):

@@ -1,6 +1,5 @@
 """A Chat stream, put back together."""
 
-import re
 from collections import defaultdict
 
 from loregate.errors import LoregateError
@@ -11,7 +10,7 @@ from loregate.protocols.flow import gather
 
 
 class ChatAssembler(Assembler):
-    urgent = re.compile(rb'\[DONE\]|"(?:usage": ?\{|error")')
+    urgent = (b"[DONE]", b'"error"', b'"usage":{', b'"usage": {')
 
     def __init__(self, *, usage_wanted: bool) -> None:
         super().__init__()

@@ -1,6 +1,5 @@
 """A Messages stream, put back together."""
 
-import re
 from collections import defaultdict
 from contextlib import suppress
 
@@ -29,7 +28,7 @@ def error_event(error: LoregateError) -> Json:
 
 
 class MessagesAssembler(Assembler):
-    urgent = re.compile(rb'"(?:message_stop|error)"')
+    urgent = (b'"message_stop"', b'"error"')
 
     def __init__(self) -> None:
         super().__init__()

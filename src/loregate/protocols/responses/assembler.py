@@ -1,7 +1,5 @@
 """A Responses stream, put back together."""
 
-import re
-
 from loregate.errors import LoregateError
 from loregate.protocols import sse
 from loregate.protocols.base import Assembler
@@ -12,7 +10,7 @@ TERMINAL_TYPES = ("response.completed", "response.incomplete", "response.failed"
 
 
 class ResponsesAssembler(Assembler):
-    urgent = re.compile(rb'"(?:response\.(?:completed|incomplete|failed)|error)"')
+    urgent = (*(b'"%b"' % kind.encode() for kind in TERMINAL_TYPES), b'"error"')
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,5 +1,7 @@
 """Kinds that take a protocol's bytes as they are, and differ only in address and credentials."""
 
+import asyncio
+import time
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import lru_cache
@@ -44,19 +46,31 @@ class HttpKind(Kind):
             )
         except (aiohttp.ClientError, TimeoutError) as error:
             raise _failure(self.name, error) from error
-        return _HttpAnswer(self.name, response)
+        return _HttpAnswer(self.name, response, self._timeout.sock_read or 0)
 
     async def close(self) -> None:
         await self._route.close()
 
 
 class _HttpAnswer(Answer):
-    __slots__ = ("_provider", "_response")
+    __slots__ = ("_provider", "_response", "_waiting_since", "_watch")
 
-    def __init__(self, provider: str, response: aiohttp.ClientResponse) -> None:
+    def __init__(self, provider: str, response: aiohttp.ClientResponse, timeout_s: float) -> None:
         self._provider, self._response = provider, response
         self.status = response.status
         self.streams = "event-stream" in response.headers.get("content-type", "")
+        self._waiting_since = 0.0
+        self._watch: asyncio.TimerHandle | None = None
+        if self.streams and response.connection and response.connection.protocol:
+            response.connection.protocol.read_timeout = None  # which would set a new timer for each chunk
+            self._mind_silence(timeout_s)
+
+    def _mind_silence(self, timeout_s: float) -> None:
+        left = timeout_s - (self._waiting_since and time.monotonic() - self._waiting_since)
+        if left > 0:
+            self._watch = asyncio.get_running_loop().call_later(left, self._mind_silence, timeout_s)
+        else:
+            self._response.content.set_exception(TimeoutError())
 
     @property
     def ended(self) -> bool:
@@ -66,12 +80,17 @@ class _HttpAnswer(Answer):
         return relayed(self._response.raw_headers)
 
     async def chunk(self) -> bytes:
+        self._waiting_since = time.monotonic()
         try:
             return await self._response.content.readany()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise _failure(self._provider, error) from error
+        finally:
+            self._waiting_since = 0
 
     def close(self) -> None:
+        if self._watch:
+            self._watch.cancel()
         self._response.release()
 
 
