@@ -16,7 +16,6 @@ def main() -> None:
         "mem0": "a Python that has mem0",
         "locomo": "LoCoMo's JSON file",
         "prefeval": "PrefEval's preferences",
-        "database-url": "an empty PostgreSQL database",
         "url": "an endpoint whose extraction is scored",
         "model": "the model there",
     }.items():
@@ -31,7 +30,7 @@ def main() -> None:
         parts.append(["quality", *given("locomo", "prefeval", "mem0")])
     if options["url"] and options["model"]:
         parts.append(["extraction", *given("url", "model"), "--part", "held-out"])
-    parts += [["features"], *([["features", *given("database-url")]] if options["database-url"] else [])]
+    parts += [["features"], ["replicas"], *(["faults", name] for name in ("kills", "streams", "soak"))]
     for name, *arguments in parts:
         print(f"\n## {name}\n", flush=True)
         if status := subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments]).returncode:

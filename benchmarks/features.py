@@ -20,15 +20,17 @@ from statistics import median
 from benchmarks import facts, inputs
 from benchmarks.table import Row, markdown
 from benchmarks.tools import MILLISECONDS
+from loregate.memory.models import load_model
 from tests.support.caller import NO_MEMORY, Caller, ok
-from tests.support.gateway import Gateway, config_for
+from tests.support.gateway import EMBEDDING_MODEL, Gateway, config_for
 from tests.support.memory_calls import MEMORY, calling, search
 from tests.support.provider import Provider
+from tests.support.services import Postgres
 from tests.support.wire import PATHS, PROTOCOLS
 
 MEMORIES, MESSAGES, MESSAGE_CHARACTERS, TURNS, CALLS = 500, 21, 1000, 20, 2
 REPEATS = 9
-SIZES = {"ten times": 10, "usual": 1}
+SIZES = {"": 1, ", ten times": 10}
 
 Figure = tuple[str, float]
 questions = facts.questions()
@@ -75,9 +77,8 @@ def stored(user: Caller, scale: int) -> Iterator[Figure]:
     state = {"previous_response_id": None}
 
     def go_on(**fields: object) -> str:
-        return ok(user.http.post("/v1/responses", json={"model": "mock/small", "input": next(questions), **fields}))[
-            "id"
-        ]
+        body = {"model": "mock/small", "input": next(questions), **fields}
+        return ok(user.http.post("/v1/responses", json=body))["id"]
 
     for _ in range(TURNS * scale):
         state["previous_response_id"] = go_on(**state)
@@ -131,26 +132,35 @@ def at_scale(gateway: Gateway, provider: Provider, scale: int) -> Iterator[Figur
     yield timed("erase", lambda: ok(user.http.post("/memory/v2/erase", json={"user_id": user.id})), 1)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.features", description=__doc__)
-    parser.add_argument("--database-url", metavar="URL", help="an empty PostgreSQL database; SQLite without one")
-    options = parser.parse_args()
-    figures: dict[str, dict[str, float]] = {}
+def measure(database_url: str | None) -> Iterator[tuple[str, Figure]]:
     with tempfile.TemporaryDirectory() as folder, Provider() as provider:
         provider.chat.always("Noted.")
         config = config_for(
             provider,
             providers={f"only-{name}": provider.config(protocols=[name]) for name in PROTOCOLS},
             memory={"extraction_delay_ms": 86_400_000},
-            **({"database_url": options.database_url} if options.database_url else {}),
         )
-        with Gateway(Path(folder), config) as gateway:
+        with Gateway(Path(folder), config, database_url=database_url) as gateway:
             gateway.start()
-            for size, scale in reversed(SIZES.items()):
-                print(f"Measuring the size {size}", file=sys.stderr)
-                for title, seconds in at_scale(gateway, provider, scale):
-                    figures.setdefault(title, {})[size] = seconds
-    print(markdown(list(SIZES), [Row(title, MILLISECONDS, values) for title, values in figures.items()]))
+            try:
+                for size, scale in SIZES.items():
+                    yield from ((size, figure) for figure in at_scale(gateway, provider, scale))
+            except AssertionError as error:
+                sys.exit(f"{error}\n{gateway.output[-5000:]}")
+
+
+def main() -> None:
+    argparse.ArgumentParser(prog="python -m benchmarks.features", description=__doc__).parse_args()
+    load_model(EMBEDDING_MODEL)
+    figures: dict[str, dict[str, float]] = {}
+    with Postgres() as postgres:
+        databases = {"SQLite": None, "PostgreSQL": postgres.new_database()}
+        for name, url in databases.items():
+            print(f"Measuring on {name}", file=sys.stderr)
+            for size, (title, seconds) in measure(url):
+                figures.setdefault(title, {})[name + size] = seconds
+    rows = [Row(title, MILLISECONDS, values) for title, values in figures.items()]
+    print(markdown([name + size for name in databases for size in SIZES], rows, ratios=False))
 
 
 if __name__ == "__main__":

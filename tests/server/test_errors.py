@@ -2,15 +2,16 @@
 
 import http.client
 import json
+import time
 
 import httpx2
 import pytest
 
-from tests.support.caller import error_message, ok
+from tests.support.caller import NO_MEMORY, error_message, ok
 from tests.support.conversation import API_ERRORS, MODEL
-from tests.support.replies import Raw, Reply
+from tests.support.replies import Gate, Raw, Reply
 from tests.support.sse import parse_events
-from tests.support.waiting import PATIENCE_S
+from tests.support.waiting import PATIENCE_S, eventually
 from tests.support.wire import PATHS, every_pair
 
 ROUTES = [*PATHS.items(), ("messages", "/v1/messages/count_tokens"), ("chat", "/v1/embeddings")]
@@ -141,6 +142,25 @@ def test_a_provider_that_does_not_answer_in_time_is_504(provider, user, protocol
 
     assert response.status_code == 504
     assert "impatient" in error_message(response, protocol)
+
+
+def test_a_stream_that_falls_silent_ends_in_an_error(provider, user, protocol):
+    provider.chat.queue(Reply("Half of this", pause=Gate()))
+
+    response = user.post("Hello", protocol, True, model="impatient/small")
+
+    assert b"Half" in response.content
+    assert "timed out" in str(parse_events(response.content)[-1].data)
+    eventually(lambda: provider.chat.last.hung_up, "the gateway to hang up")
+
+
+def test_a_client_that_reads_slowly_is_no_silence_of_the_providers(provider, user):
+    frame = b'data: {"choices":[{"delta":{"content":"%b"}}]}\n\n' % (b"word " * 20_000)
+    provider.chat.queue(Raw([*[frame] * 300, b"data: [DONE]\n\n"], content_type="text/event-stream"))
+
+    with user.open_stream("Hello", "chat", model="impatient/small", headers=NO_MEMORY) as response:
+        time.sleep(1)
+        assert response.read().endswith(b"data: [DONE]\n\n")
 
 
 def test_a_provider_that_dies_mid_reply_is_502(provider, user, protocol):

@@ -26,13 +26,10 @@ def serve(
     workers: Annotated[int | None, typer.Option(help="How many processes serve requests.  [default: 1]")] = None,
 ) -> None:
     """Run the gateway."""
-    gc.disable()  # importing makes no garbage, and looking for some would take a seventh of the time
     from loregate.cli import serving
     from loregate.config import load
     from loregate.logs import configure
 
-    gc.freeze()
-    gc.enable()
     configure("info")
     options = {"upstream": upstream, "data_dir": data_dir, "host": host, "port": port, "workers": workers}
     with reported():
@@ -50,4 +47,5 @@ app.add_typer(db.app, name="db")
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # at the default, looking for garbage takes a seventh of a start
     app(prog_name="loregate")

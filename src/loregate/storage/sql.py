@@ -45,4 +45,4 @@ def chunks(values: Sequence[T]) -> Iterator[list[T]]:
 
 
 def inserter(table: sa.Table, record: type[Struct]) -> Prepared:
-    return Prepared(sa.insert(table), record.__struct_fields__)
+    return Prepared(sa.insert(table).inline(), record.__struct_fields__)  # or it would return its key
