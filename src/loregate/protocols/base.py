@@ -11,7 +11,7 @@ from loregate.errors import BadRequest, LoregateError, ProviderFailed
 from loregate.protocols import sse
 from loregate.protocols.body import MISSHAPEN, Body, Json
 from loregate.protocols.dialect import Dialect
-from loregate.protocols.neutral import Message, Part, ToolCall, Usage, characters
+from loregate.protocols.neutral import Message, Part, Text, ToolCall, Usage, characters
 from loregate.protocols.options import Options
 from loregate.protocols.splicer import Splicer
 
@@ -255,6 +255,13 @@ def string(value: Any) -> str:
     if type(value) is not str:
         raise TypeError("expected a string")
     return value
+
+
+def read_content(content: Any, read_part: Callable[[Json], Part]) -> list[Part]:
+    """Every protocol takes a string in place of a list of parts."""
+    if isinstance(content, str):
+        return [Text(content)] if content else []
+    return [read_part(part) for part in content or ()]
 
 
 def count(fields: Json | None, name: str) -> int:

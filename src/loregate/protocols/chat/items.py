@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from loregate.protocols.base import string
+from loregate.protocols.base import read_content, string
 from loregate.protocols.body import Json
 from loregate.protocols.neutral import Media, Message, Opaque, Part, Reasoning, Text, ToolCall, ToolResult, text_of
 
@@ -14,7 +14,7 @@ _SIGNATURE = "extra_content"  # of a call: where Gemini puts its thought signatu
 
 def read(item: Json) -> Message:
     role = item["role"]
-    parts = _read_content(item.get("content"))
+    parts = read_content(item.get("content"), _read_part)
     if role in ("system", "developer"):
         return Message("system", parts)
     if role in ("tool", "function"):
@@ -92,7 +92,7 @@ def thought(reasoning: Json) -> str:
 
 
 def text_in(content: Any) -> str:
-    return text_of(_read_content(content))
+    return text_of(read_content(content, _read_part))
 
 
 def _write_part(part: Part) -> Json:
@@ -105,12 +105,6 @@ def _write_part(part: Part) -> Json:
 
 def reasoning_of(item: Json) -> Json:
     return {field: item[field] for field in REASONING_FIELDS if item.get(field)}
-
-
-def _read_content(content: Any) -> list[Part]:
-    if isinstance(content, str):
-        return [Text(content)] if content else []
-    return [_read_part(part) for part in content or ()]
 
 
 def _read_part(part: Json) -> Part:

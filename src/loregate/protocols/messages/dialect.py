@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from loregate.protocols.base import read_content
 from loregate.protocols.body import Body, Json
 from loregate.protocols.dialect import Dialect, given
 from loregate.protocols.messages import items
@@ -32,7 +33,7 @@ class MessagesDialect(Dialect):
     writer = MessagesWriter
 
     def system(self, body: Body) -> list[Part]:
-        parts = items.read_content(body.get("system"))
+        parts = read_content(body.get("system"), items.read_block)
         return [part for part in parts if not (isinstance(part, Text) and part.text.startswith(_CLIENT_STAMP))]
 
     def settings(self, body: Body) -> Settings:

@@ -4,11 +4,10 @@ import base64
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 
-from loregate.protocols.base import string
+from loregate.protocols.base import read_content, string
 from loregate.protocols.body import Json, encode
 from loregate.protocols.neutral import Media, Message, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
 
@@ -17,13 +16,7 @@ THINKING_TYPES = ("thinking", "redacted_thinking")
 
 def read(item: Json) -> Message:
     role = item["role"]
-    return Message(role if role in ("system", "assistant") else "user", read_content(item["content"]))
-
-
-def read_content(content: Any) -> list[Part]:
-    if isinstance(content, str):
-        return [Text(content)] if content else []
-    return [_read_block(block) for block in content or ()]
+    return Message(role if role in ("system", "assistant") else "user", read_content(item["content"], read_block))
 
 
 def drop_reasoning(item: Json, unwanted: Callable[[Json], bool]) -> Json | None:
@@ -93,14 +86,14 @@ def _read_call(block: Json) -> ToolCall:
     return ToolCall(string(block["id"]), string(block["name"]), encode(block.get("input") or {}).decode())
 
 
-def _read_block(block: Json) -> Part:
+def read_block(block: Json) -> Part:
     match block["type"]:
         case "text":
             return Text(string(block["text"]))
         case "tool_use":
             return _read_call(block)
         case "tool_result":
-            parts = read_content(block.get("content"))
+            parts = read_content(block.get("content"), read_block)
             return ToolResult(string(block["tool_use_id"]), parts, bool(block.get("is_error")))
         case "thinking" | "redacted_thinking":
             return Reasoning(block)

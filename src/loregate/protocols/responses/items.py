@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from itertools import groupby
-from typing import Any
 
-from loregate.protocols.base import string
+from loregate.protocols.base import read_content, string
 from loregate.protocols.body import Json
 from loregate.protocols.neutral import (
     Media,
@@ -28,7 +27,7 @@ def read(item: Json) -> Message:
     kind = item.get("type") or ("message" if "role" in item else "item_reference")
     match kind:
         case "message":
-            return Message(_ROLES.get(item["role"], "user"), _read_content(item["content"]))
+            return Message(_ROLES.get(item["role"], "user"), read_content(item["content"], _read_part))
         case "function_call" | "custom_tool_call":
             arguments = string(item.get("arguments") or item.get("input") or "")
             name, custom = string(item["name"]), kind == "custom_tool_call"
@@ -36,7 +35,7 @@ def read(item: Json) -> Message:
                 "assistant", [ToolCall(string(item["call_id"]), name, arguments, item.get("namespace"), custom)]
             )
         case "function_call_output" | "custom_tool_call_output":
-            return Message("user", [ToolResult(string(item["call_id"]), _read_content(item["output"]))])
+            return Message("user", [ToolResult(string(item["call_id"]), read_content(item["output"], _read_part))])
         case "reasoning":
             return Message("assistant", [Reasoning(item)])
         case "additional_tools":
@@ -117,12 +116,6 @@ def _read_agent_message(content: list[Json]) -> list[Part]:
         for part in content
     ]
     return [Text(f"{FROM_AN_AGENT}\n{text_of(parts)}"), *(part for part in parts if not isinstance(part, Text))]
-
-
-def _read_content(content: Any) -> list[Part]:
-    if isinstance(content, str):
-        return [Text(content)] if content else []
-    return [_read_part(part) for part in content or ()]
 
 
 def _read_part(part: Json) -> Part:
