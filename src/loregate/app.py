@@ -30,6 +30,7 @@ from loregate.gateway.hub import HubService
 from loregate.gateway.hub_erasures import HubErasures
 from loregate.gateway.pipeline import Pipeline
 from loregate.gateway.remembering import Remembering
+from loregate.gateway.retention import SWEEP_INTERVAL_S, Retention
 from loregate.gateway.rounds import Rounds
 from loregate.gateway.stored.condenser import Condenser
 from loregate.gateway.stored.conversations import Conversations
@@ -50,8 +51,6 @@ from loregate.providers.client import ProviderClient
 from loregate.providers.listing import ModelListing
 from loregate.providers.prices import Prices
 from loregate.server.asgi import App, Message, Receive, Send
-from loregate.stamps import DAY, now
-from loregate.storage import ledger, responses, summaries, usage, usage_totals
 from loregate.storage.database import PROBE_INTERVAL_S, Database
 from loregate.telemetry.metrics import Metrics
 from loregate.tools.external import ExternalTools
@@ -60,8 +59,6 @@ if TYPE_CHECKING:
     from loregate.telemetry.traces import Traces
 
 _BACKFILL_INTERVAL_S = 1
-_SWEEP_INTERVAL_S = 600
-_SWEEP_BATCH = 200
 _ERASURE_INTERVAL_S = 2
 _DELETION_INTERVAL_S = 10
 
@@ -120,15 +117,7 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
         stored = Responses(database, meter, catalog, client)
         keeps = config.history != "none"
         threads = Threads(config.responses, database, rounds, pipeline, condenser, stored) if keeps else None
-
-        async def sweep() -> None:
-            await database.write(ledger.sweep, now() - config.memory.ledger_days * DAY, config.memory.ledger_entries)
-            await database.write(usage.sweep, now() - config.usage_days * DAY, now() - config.prompt_log_days * DAY)
-            await database.write(usage_totals.sweep, now() - config.usage_days * DAY)
-            await database.write(summaries.sweep, now() - config.memory.ledger_days * DAY)
-            while await database.write(responses.sweep, _SWEEP_BATCH):
-                pass
-            await memory.sweep()
+        retention = Retention(config, database, memory)
 
         def work() -> list[Coroutine[Any, Any, None]]:
             tasks = [
@@ -139,7 +128,7 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
                 background.every(UPKEEP_INTERVAL_S, counters.upkeep),
                 background.every(RECOVERY_INTERVAL_S, counters.recover),
                 background.every(WATCH_INTERVAL_S, fleet.watch),
-                background.every(_SWEEP_INTERVAL_S, fleet.one_at_a_time(sweep, _SWEEP_INTERVAL_S)),
+                background.every(SWEEP_INTERVAL_S, fleet.one_at_a_time(retention.sweep, SWEEP_INTERVAL_S)),
             ]
             if hub and isinstance(memory, RemoteMemory):
                 erased = HubErasures(config.memory, database, meter, hub, memory)

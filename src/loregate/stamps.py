@@ -3,6 +3,9 @@
 import os
 import time
 from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from msgspec import Struct, structs
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -41,3 +44,10 @@ def first_id(prefix: str, moment: int) -> str:
 def made_at(id_: str) -> int:
     """Of an id from `new_id`."""
     return int(id_[-27:-14], 16)
+
+
+def plain(record: Struct) -> dict[str, Any]:
+    """A stored record's fields, with its times as datetimes."""
+    fields = structs.asdict(record)
+    times = (name for name, value in fields.items() if f"_{name}".endswith("_at") and value is not None)
+    return fields | {name: to_datetime(fields[name]) for name in times}

@@ -1,12 +1,15 @@
 """Users, teams, members and the memory settings. Each function is a step for `Administration`."""
 
+from typing import Any
+
 from msgspec import structs
 
 from loregate.access import settings
 from loregate.access.forms import AccountChange, MemberChange, NewAccount
+from loregate.access.limits import spent_in_period
 from loregate.access.settings import MemorySettings, Switch
 from loregate.errors import Conflict, NotFound, Unprocessable
-from loregate.stamps import now
+from loregate.stamps import now, plain
 from loregate.storage import (
     Connection,
     accounts,
@@ -27,14 +30,24 @@ def get(connection: Connection, kind: Kind, id_: str) -> Account:
     raise NotFound(f'There is no {kind} "{id_}".')
 
 
+def shown(connection: Connection, kind: str, holder: Account | Key) -> dict[str, Any]:
+    """A user, a team or a key as an administrator sees it."""
+    fields = plain(holder)
+    fields.pop("vouched", None)  # a key's secret, though sealed
+    return fields | {"spent_usd": spent_in_period(connection, kind, holder)}
+
+
+def holds_memories(connection: Connection, user_id: str) -> bool:
+    """Also of a user who has been deleted."""
+    owner = user_owner(user_id)
+    return bool(memories.some_of(connection, owner, None, 1) or key_values.page(connection, owner, "", 1, 0)[1])
+
+
 def add(connection: Connection, by: Key, kind: Kind, form: NewAccount) -> Account:
     account = Account(created_at=now(), **form.model_dump())
     if not accounts.add(connection, kind, account):
         raise Conflict(f'A {kind} with the id "{form.id}" exists already.')
-    owner = user_owner(form.id)
-    if kind == "user" and (
-        memories.some_of(connection, owner, None, 1) or key_values.page(connection, owner, "", 1, 0)[1]
-    ):
+    if kind == "user" and holds_memories(connection, form.id):
         raise Conflict(
             f'A deleted user "{form.id}" still has memories, which a new one would inherit. Erase them first.'
         )

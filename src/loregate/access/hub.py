@@ -21,7 +21,7 @@ from loregate.outbound import Route
 from loregate.sealed import seal, unseal
 from loregate.stamps import now
 from loregate.storage import Connection, accounts, installation, jobs
-from loregate.storage.accounts import Key, Limited, Subjects, user_owner
+from loregate.storage.accounts import Key, Limited, Subjects, named_owner
 from loregate.storage.database import Database
 from loregate.storage.view import View
 
@@ -135,7 +135,7 @@ class Hub:
     def _key(self, name: str, secret: str, resolution: Resolution, old: Key | None) -> Key:
         theirs = resolution.caller or Vouched()
         copied = {field: getattr(theirs, field) for field in Vouched.__struct_fields__ if field != "created_at"}
-        owner = user_owner(theirs.user_id) if theirs.user_id else theirs.id and f"key:{theirs.id}"
+        owner = named_owner(theirs.user_id, theirs.id)
         copied |= {"id": name, "user_id": local_user(owner) if owner else None}
         new = Key(name, keyring.hint(secret), None, None, "From the hub", False, "optional", created_at=now())
         sealed = old.vouched if old and self._secret_of(old) else seal(secret, self._sealing_key)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from loregate.errors import LimitReached
 from loregate.stamps import DAY, SECOND, now
 from loregate.storage import Connection, accounts, usage
-from loregate.storage.accounts import Key, Limited, Period, team_owner, user_owner
+from loregate.storage.accounts import Account, Key, Limited, Period, team_owner, user_owner
 
 WINDOW_S = 60
 _EPOCH = date(1970, 1, 1)
@@ -124,5 +124,5 @@ def period_days(period: Period | None, day: int) -> tuple[int, int]:
     return 0, 0
 
 
-def spent_in_period(connection: Connection, name: str, limits: Limited) -> float:
-    return usage.spent(connection, name, period_days(limits.budget_period, now() // DAY)[0])
+def spent_in_period(connection: Connection, kind: str, holder: Account | Key) -> float:
+    return usage.spent(connection, f"{kind}:{holder.id}", period_days(holder.budget_period, now() // DAY)[0])

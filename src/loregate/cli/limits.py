@@ -29,15 +29,12 @@ def fields(arguments: dict[str, Any], *others: str) -> dict[str, Any]:
 
 
 def shown(connection: Connection, kind: str, holder: Account | Key) -> dict[str, Any]:
-    """With the admin API's fields."""
-    from msgspec import structs, to_builtins
+    """With the admin API's fields, as JSON has them."""
+    from msgspec import to_builtins
 
-    from loregate.access.limits import spent_in_period
-    from loregate.stamps import to_datetime
+    from loregate.access import directory
 
-    stored = {name: value for name, value in structs.asdict(holder).items() if name != "vouched"}
-    times = {name: to_builtins(to_datetime(at)) for name, at in stored.items() if name.endswith("_at") and at}
-    return stored | times | {"spent_usd": spent_in_period(connection, f"{kind}:{holder.id}", holder)}
+    return dict(to_builtins(directory.shown(connection, kind, holder)))
 
 
 def summary(holder: dict[str, Any]) -> tuple[str, str]:

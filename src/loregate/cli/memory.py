@@ -44,7 +44,7 @@ async def services(
     calls_models: bool = False,
     erasing: bool = False,
 ) -> AsyncIterator[tuple["Graph", "Key"]]:
-    from loregate.cli.identity import acting
+    from loregate.access.command_line import acting
 
     if not erasing:  # an edge holds conversations, though no memories
         site.require_own_memories()
@@ -69,7 +69,7 @@ async def search(
     async with services(site, user, embeds=True) as (graph, key):
         found = await graph.entries.search(key, subject or "", query, limit, Scope())
     if site.as_json:
-        from loregate.server.api.memory_shapes import ResultOut
+        from loregate.memory.shapes import ResultOut
 
         return terminal.show_json([ResultOut.ranked(entry).model_dump(mode="json") for entry in found])
     return _table(found, "score", lambda entry: entry.rank and f"{entry.rank.score:.2f}")
@@ -156,7 +156,7 @@ async def export(
     yes: Yes = False,
 ) -> None:
     """Write memories and their history as JSON Lines."""
-    from loregate.server.api.memory_shapes import ExportedOut
+    from loregate.memory.shapes import ExportedOut
     from loregate.storage import inspection
     from loregate.storage.memories import Filter
 
@@ -194,20 +194,11 @@ async def erase(
     yes: Yes = False,
 ) -> None:
     """Erase all that is stored of a user's or a subject's words."""
-    from loregate.access import directory, keys
-    from loregate.gateway.erasure import Whom
-    from loregate.storage import accounts, key_values, memories
-    from loregate.storage.accounts import user_owner
+    from loregate.gateway.erasure import Whom, require_known
 
     whom = Whom(user_id=DEFAULT_USER if user is None and key is None else user, key_id=key, subject=subject)
     with site.reading() as connection:
-        if whom.key_id:
-            keys.get(connection, whom.key_id)
-        elif whom.user_id:
-            owner = user_owner(whom.user_id)
-            held = memories.some_of(connection, owner, None, 1) or key_values.page(connection, owner, "", 1, 0)[1]
-            if not (held or accounts.key_page(connection, whom.user_id, None, 1, 0)):
-                directory.get(connection, "user", whom.user_id)
+        require_known(connection, whom)
     whose = f"{whom.user_id or key}" + (f' about "{subject}"' if subject else "")
     terminal.confirm(f"Erase every memory and stored conversation of {whose}? This cannot be undone.", yes)
     async with services(site, None, admin=True, erasing=True) as (graph, operator):
@@ -219,7 +210,7 @@ async def erase(
 
 
 def _shown(entry: "Entry") -> object:
-    from loregate.server.api.memory_shapes import EntryOut
+    from loregate.memory.shapes import EntryOut
 
     return EntryOut.of(entry).model_dump(mode="json")
 

@@ -10,7 +10,7 @@ from contextlib import closing
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from loregate.access import bootstrap, settings
+from loregate.access import bootstrap, directory, settings
 from loregate.access.bootstrap import FirstKeys
 from loregate.app import Application, open_traces
 from loregate.config import Config
@@ -18,7 +18,7 @@ from loregate.errors import StartupError
 from loregate.hooks import Hooks
 from loregate.logs import configure
 from loregate.providers.catalog import NO_PROVIDER_ADVICE, Catalog
-from loregate.storage import installation, schema
+from loregate.storage import schema
 from loregate.storage.database import Database
 from loregate.telemetry.metrics import shared_by_workers
 from loregate.tools.external import ExternalTools
@@ -44,7 +44,7 @@ def serve(config: Config, *, memory_on: bool) -> None:
         schema.upgrade(database)
         with database.writing() as connection:
             first_keys = bootstrap.prepare(connection, admin_key or None, memory_on=memory_on)
-            stored = settings.parse(installation.get(connection).memory_settings)
+            stored = directory.memory_settings(connection)
         print(_greeting(config, catalog, stored, first_keys), flush=True)
         _run(config, listener)
 

@@ -80,7 +80,7 @@ class Site:
     @contextmanager
     def changing(self) -> Iterator[tuple[Connection, Key]]:
         """One administrative transaction, and whom to audit it as. It needs no key, and may leave none."""
-        from loregate.cli.identity import OPERATOR
+        from loregate.access.command_line import OPERATOR
         from loregate.stamps import now
         from loregate.storage import accounts, installation
 

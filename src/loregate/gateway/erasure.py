@@ -1,5 +1,6 @@
 """Erases a user or a subject from everything that holds their words."""
 
+from loregate.access import directory, keys
 from loregate.access.meter import Meter
 from loregate.access.visibility import Grants
 from loregate.errors import Conflict, Forbidden, Unprocessable
@@ -19,7 +20,7 @@ from loregate.storage import (
     transcripts,
     usage,
 )
-from loregate.storage.accounts import Key, user_owner
+from loregate.storage.accounts import Key, named_owner
 from loregate.storage.database import Database
 from loregate.storage.erasures import Erased
 
@@ -50,12 +51,21 @@ class Erasure:
         return erased
 
 
+def require_known(connection: Connection, whom: Whom) -> None:
+    """Catches a misspelt id. A deleted user is known by what they left."""
+    if whom.key_id:
+        keys.get(connection, whom.key_id)
+    elif user_id := whom.user_id:
+        left = directory.holds_memories(connection, user_id) or accounts.key_page(connection, user_id, None, 1, 0)
+        if not left:
+            directory.get(connection, "user", user_id)
+
+
 def _owner(connection: Connection, key: Key, whom: Whom) -> str:
     key = Grants.load(connection, key.id).key
     if whom.user_id and whom.key_id:
         raise Unprocessable("Give user_id or key_id, not both.")
-    if whom.user_id or whom.key_id:
-        owner = user_owner(whom.user_id) if whom.user_id else f"key:{whom.key_id}"
+    if owner := named_owner(whom.user_id, whom.key_id):
         if owner != key.owner and not key.admin:
             raise Forbidden("Only an admin may erase another's memories.")
         if whom.key_id and (named := accounts.get_key(connection, whom.key_id)) and named.user_id:

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Mapping
+from typing import Self
 
 from msgspec import Struct
 
 from loregate.protocols.base import Protocol
 from loregate.protocols.body import Body
+from loregate.stamps import new_id
 from loregate.storage.accounts import Key
 
 Headers = list[tuple[bytes, bytes]]
@@ -20,6 +22,11 @@ class Request(Struct, frozen=True):
     headers: Mapping[str, str]  # all of the client's, in lower case
     forwarded: Mapping[str, str]  # those that go on to the provider
     query: str
+
+    @classmethod
+    def bodiless(cls, key: Key, protocol: Protocol, headers: Mapping[str, str]) -> Self:
+        """One that goes to no model, but has a memory policy and a subject as any other."""
+        return cls(new_id("req"), key, protocol, Body({}), headers, {}, "")
 
 
 class Outlet(ABC):

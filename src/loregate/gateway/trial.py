@@ -11,8 +11,6 @@ from loregate.gateway.policy import SUBJECT_HEADER, Policy, Standing, State, res
 from loregate.memory import lines
 from loregate.memory.entries import Entries, Entry
 from loregate.protocols import PROTOCOLS
-from loregate.protocols.body import Body
-from loregate.stamps import new_id
 from loregate.storage.accounts import Key
 
 
@@ -26,7 +24,7 @@ class Trial(Struct, frozen=True):
 
 async def try_recall(entries: Entries, config: MemoryConfig, key: Key, subject: str | None, text: str) -> Trial:
     settings = (await entries.grants(key)).settings
-    request = Request(new_id("req"), key, PROTOCOLS["chat"], Body({}), {SUBJECT_HEADER: subject or ""}, {}, "")
+    request = Request.bodiless(key, PROTOCOLS["chat"], {SUBJECT_HEADER: subject or ""})
     policy = resolve(request, config, settings, Standing())
     recall, store = policy.recall is State.ACTIVE, policy.store is State.ACTIVE
     tools_only = settings.mode == "tools"

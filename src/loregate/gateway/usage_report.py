@@ -1,16 +1,19 @@
-"""Usage over a span of days, divided by purpose, model or key."""
+"""Usage over a span of days, divided by purpose, model or key; and that of one request."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import Struct
 
+from loregate.errors import NotFound
 from loregate.gateway.call import Purpose
 from loregate.stamps import DAY, now
-from loregate.storage import Connection, accounts, usage_totals
+from loregate.storage import Connection, accounts, usage, usage_totals
+from loregate.storage.usage import UsageRow
 from loregate.storage.usage_totals import Dimension, Total
 
 MOST_SERIES = 7  # as many as there are purposes
+_MOST_ROUNDS_OF_A_REQUEST = 1000
 _OF_MEMORY = (Purpose.EXTRACTION, Purpose.MEMORY_EMBEDDING, Purpose.CONDENSATION)
 
 
@@ -45,6 +48,13 @@ def report(connection: Connection, dimension: Dimension, day_count: int) -> Repo
         series.append(Series(f"{len(rest):,} others", [total for each in rest for total in each.totals]))
     memory = [total for total in by_purpose if total.name in _OF_MEMORY]
     return Report(days, Series("All", by_purpose), Series("Memory", memory), series)
+
+
+def rounds_of(connection: Connection, request_id: str) -> list[UsageRow]:
+    """In their order."""
+    if rows := usage.page(connection, _MOST_ROUNDS_OF_A_REQUEST, 0, request_id=request_id):
+        return rows[::-1]
+    raise NotFound("There is no round with this request id.")
 
 
 def purpose_label(purpose: str) -> str:

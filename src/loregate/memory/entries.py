@@ -1,6 +1,7 @@
 """Memories as people list, search, write and delete them."""
 
 from collections.abc import AsyncIterator
+from typing import Self
 
 from msgspec import Struct, structs
 
@@ -29,6 +30,10 @@ class Entry(Struct, frozen=True):
     memory: Memory
     can_edit: bool
     rank: Ranked | None = None
+
+    @classmethod
+    def seen(cls, view: View, memory: Memory, rank: Ranked | None = None) -> Self:
+        return cls(memory, can_edit(view, memory), rank)
 
     @property
     def why(self) -> str:
@@ -59,7 +64,7 @@ class Entries:
         def read(connection: Connection) -> list[Entry]:
             view = browsing(connection, key, subject)
             found = memories.page(connection, view, wanted, limit, offset, before)
-            return [Entry(memory, can_edit(view, memory)) for memory in found]
+            return [Entry.seen(view, memory) for memory in found]
 
         return await self._database.read(read)
 
@@ -69,7 +74,7 @@ class Entries:
         def read(connection: Connection, queries: list[Query]) -> list[Entry]:
             view = browsing(connection, key, subject)
             hits = self._core.searcher.search(connection, view, queries[0], limit, scope)
-            return [Entry(hit.memory, can_edit(view, hit.memory), hit.rank) for hit in hits]
+            return [Entry.seen(view, hit.memory, hit.rank) for hit in hits]
 
         return await self._core.search([Query.of(text)], read)
 
@@ -84,7 +89,7 @@ class Entries:
                 connection, self._core.searcher, view, queries, context, self._core.config.recall_tokens
             )
             pairs = zip(found.hits, found.quotes, strict=True)
-            return [(Entry(hit.memory, can_edit(editing, hit.memory), hit.rank), quote.line) for hit, quote in pairs]
+            return [(Entry.seen(editing, hit.memory, hit.rank), quote.line) for hit, quote in pairs]
 
         return await self._core.search([Query.of(text)], read)
 
@@ -97,7 +102,7 @@ class Entries:
         def read(connection: Connection) -> list[Entry]:
             view = browsing(connection, key)
             found = {memory.id: memory for memory in memories.by_id(connection, view, memory_ids)}
-            return [Entry(found[id_], can_edit(view, found[id_])) for id_ in memory_ids if id_ in found]
+            return [Entry.seen(view, found[id_]) for id_ in memory_ids if id_ in found]
 
         return await self._database.read(read)
 
@@ -120,8 +125,7 @@ class Entries:
         new = await self._core.vetted(structs.replace(old, **form.given()))
         if new.owner != key.owner and new.pinned and (not old.pinned or new.content != old.content) and not key.admin:
             raise Forbidden("Only its owner may pin a memory, or reword a pinned one.")
-        if new.pinned and records.is_secondhand(new):
-            raise Unprocessable("pinned: what the assistant or a tool said cannot be pinned.", param="pinned")
+        records.check_pin(new)
         reworded = records.searchable_text(new) != records.searchable_text(old)
         indexed = await self._core.index(new) if reworded else None
         changes = {name: getattr(new, name) for name in (*form.given(), *records.TEXT_FIELDS, "fingerprint")}
@@ -161,7 +165,7 @@ class Entries:
             while older := [
                 each for each in memories.superseded_by(connection, view, later) if each.id not in replaced
             ]:
-                replaced |= {each.id: Entry(each, can_edit(view, each)) for each in older}
+                replaced |= {each.id: Entry.seen(view, each) for each in older}
                 later = [each.id for each in older]
             return entry, lineage.of(connection, view, [entry.memory])[memory_id], list(replaced.values())
 
@@ -174,7 +178,7 @@ class Entries:
             view = browsing(connection, key, subject)
             found = memories.after(connection, view, wanted, seq, _EXPORT_BATCH)
             pasts = lineage.of(connection, view, found)
-            return [(Entry(memory, can_edit(view, memory)), pasts[memory.id]) for memory in found]
+            return [(Entry.seen(view, memory), pasts[memory.id]) for memory in found]
 
         seq = 0
         while batch := await self._database.read(read, seq):
@@ -198,7 +202,7 @@ def browsing(connection: Connection, key: Key, subject: str | None = None) -> Vi
 
 def find(connection: Connection, view: View, memory_id: str) -> Entry:
     for memory in memories.by_id(connection, view, [memory_id]):
-        return Entry(memory, can_edit(view, memory))
+        return Entry.seen(view, memory)
     raise NotFound("There is no such memory.")
 
 

@@ -16,7 +16,7 @@ from loregate.memory.capture import PENDING_FOR
 from loregate.memory.entries import new_memory
 from loregate.memory.forms import ImportedEntry
 from loregate.stamps import from_datetime, now
-from loregate.storage.accounts import user_owner
+from loregate.storage.accounts import named_owner
 from loregate.storage.memories import Memory
 from loregate.storage.provenance import Source, Version
 
@@ -86,8 +86,7 @@ def read(grants: Grants, record: Record) -> Line:
         memory = structs.replace(memory, ended_at=stamp(form.ended_at) or updated_at)
     if form.status in _KEPT_FOR and memory.expires_at is None:
         memory = structs.replace(memory, expires_at=now() + _KEPT_FOR[form.status])
-    if memory.pinned and records.is_secondhand(memory):
-        raise Unprocessable("pinned: what the assistant or a tool said cannot be pinned.")
+    records.check_pin(memory)
     authorize(grants, memory)
     versions = [
         Version("", each.revision, each.private, from_datetime(each.updated_at), each.title, each.content)
@@ -129,7 +128,7 @@ def _form(given: bytes | Mapping[str, Any] | LoregateError) -> ImportedEntry:
 
 def _placed(grants: Grants, form: ImportedEntry, memory: Memory) -> Memory:
     """What an export marks as its maker's own goes to whoever imports it, unless that is an admin restoring it."""
-    named = user_owner(form.user_id) if form.user_id else form.key_id and f"key:{form.key_id}"
+    named = named_owner(form.user_id, form.key_id)
     if named and named != memory.owner and (grants.key.admin or not form.own):
         memory = structs.replace(memory, owner=named, user_id=form.user_id, team_id=None)
     return structs.replace(memory, team_id=form.team_id) if "team_id" in form.model_fields_set else memory

@@ -38,7 +38,7 @@ def line(memory: Memory, viewer: str, content: str, *notes: str) -> str:
     labels = [to_day(memory.dated), *notes]
     if memory.owner != viewer:
         labels.append(f"from teammate {actor_name(memory)}")
-    if memory.speaker in ("assistant", "tool"):
+    if memory.secondhand:
         labels.append("said by the assistant" if memory.speaker == "assistant" else "from a tool's result")
     elif memory.verbatim:
         labels.append(f"said by {'the user' if memory.speaker in (None, 'user') else memory.speaker}")

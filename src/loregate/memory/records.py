@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from loregate.access.visibility import Grants
+from loregate.errors import Unprocessable
 from loregate.hooks import Hooks, Refused, Save
 from loregate.memory import sentences, terms
 from loregate.memory.scrub import scrub
@@ -64,8 +65,9 @@ def own_space(memory: Memory) -> View:
     return View(memory.owner, memory.subject)
 
 
-def is_secondhand(memory: Memory) -> bool:
-    return memory.speaker in ("assistant", "tool")
+def check_pin(memory: Memory) -> None:
+    if memory.pinned and memory.secondhand:
+        raise Unprocessable("pinned: what the assistant or a tool said cannot be pinned.", param="pinned")
 
 
 def save(
@@ -100,7 +102,7 @@ def stands_for(old: Memory, new: Memory) -> bool:
     return (
         _is_current(old)
         and not old.verbatim
-        and (is_secondhand(new) or not is_secondhand(old))
+        and (new.secondhand or not old.secondhand)
         and new.shared_with in (None, old.team_id)
         and new.scope in (None, old.scope)
         and new.key in (None, old.key)
@@ -155,12 +157,12 @@ def _is_current(memory: Memory) -> bool:
 
 def _may_replace(new: Memory, old: Memory) -> bool:
     same_space = (old.owner, old.subject) == (new.owner, new.subject)
-    return same_space and old.status == "active" and not old.verbatim and (is_secondhand(old) or not is_secondhand(new))
+    return same_space and old.status == "active" and not old.verbatim and (old.secondhand or not new.secondhand)
 
 
 def _restate(connection: Connection, old: Memory, new: Memory) -> Memory:
     """The memory keeps its words and its evidence, and gains what the new statement asks for beyond it."""
-    if is_secondhand(new):
+    if new.secondhand:
         return old
     lasts = None if old.expires_at is None or new.expires_at is None else max(old.expires_at, new.expires_at)
     wanted = {"pinned": old.pinned or new.pinned, "private": old.private or new.private, "expires_at": lasts}

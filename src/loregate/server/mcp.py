@@ -10,9 +10,7 @@ from loregate.errors import MethodNotAllowed
 from loregate.gateway.exchange import Request
 from loregate.gateway.tool_turns import ToolTurns
 from loregate.protocols import PROTOCOLS
-from loregate.protocols.body import Body
 from loregate.server.asgi import Message, Receive, Send, headers_of, presented_key
-from loregate.stamps import new_id
 from loregate.tools.composite import Composite
 from loregate.tools.memory import READ_ONLY
 
@@ -27,7 +25,7 @@ class McpEndpoint:
         key = await self._keyring.authenticate(presented_key(headers))
         if scope["method"] != "POST":
             raise MethodNotAllowed("/mcp takes POST: it has no sessions and sends no notifications.")
-        request = Request(new_id("req"), key, PROTOCOLS["chat"], Body({}), headers, {}, "")
+        request = Request.bodiless(key, PROTOCOLS["chat"], headers)
         toolset, guidance = self._tools.outside_a_chat(request, self._keyring.settings(request.key))
         # The SDK takes over a second to import, which only those who use it should wait for.
         transport = await asyncio.to_thread(importlib.import_module, "mcp.server.streamable_http_manager")

@@ -68,6 +68,11 @@ def user_owner(user_id: str) -> str:
     return f"user:{user_id}"
 
 
+def named_owner(user_id: str | None, key_id: str | None) -> str | None:
+    """The user, or else the service key."""
+    return user_owner(user_id) if user_id else f"key:{key_id}" if key_id else None
+
+
 def team_owner(team_id: str) -> str:
     return f"team:{team_id}"
 
@@ -106,11 +111,7 @@ def delete(connection: Connection, kind: Kind, id_: str, moment: int) -> None:
 
 
 def unknown_users(connection: Connection, ids: Sequence[str]) -> list[str]:
-    known = {
-        id_
-        for chunk in sql.chunks(ids)
-        for id_ in connection.scalars(sa.select(users.c.id).where(users.c.id.in_(chunk)))
-    }
+    known = {id_ for (id_,) in sql.among(connection, sa.select(users.c.id), users.c.id, ids)}
     return [id_ for id_ in ids if id_ not in known]
 
 

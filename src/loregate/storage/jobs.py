@@ -118,7 +118,7 @@ def failures(connection: Connection, view: View, limit: int) -> list[Job]:
 
 
 def of_turns(connection: Connection, turns: Sequence[str]) -> list[Job]:
-    return [Job(*row) for chunk in sql.chunks(turns) for row in connection.execute(_SELECT.where(_j.turn.in_(chunk)))]
+    return [Job(*row) for row in sql.among(connection, _SELECT, _j.turn, turns)]
 
 
 def delete(connection: Connection, turns: Sequence[str]) -> None:

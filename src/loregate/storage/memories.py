@@ -60,6 +60,10 @@ class Memory(Struct, frozen=True):
         return self.team_id if shared else None
 
     @property
+    def secondhand(self) -> bool:
+        return self.speaker in ("assistant", "tool")
+
+    @property
     def dated(self) -> int:
         return self.created_at if self.occurred_at is None else self.occurred_at
 

@@ -46,16 +46,11 @@ def add_sources(connection: Connection, new: Sequence[Source]) -> None:
 
 def sources_of(connection: Connection, ids: Sequence[str]) -> list[Source]:
     query = sql.select(sources, Source).order_by(sources.c.id)
-    return [
-        Source(*row)
-        for chunk in sql.chunks(ids)
-        for row in connection.execute(query.where(sources.c.memory_id.in_(chunk)))
-    ]
+    return [Source(*row) for row in sql.among(connection, query, sources.c.memory_id, ids)]
 
 
 def memories_from(connection: Connection, turns: Sequence[str]) -> list[str]:
-    query = sa.select(sources.c.memory_id)
-    return [id_ for chunk in sql.chunks(turns) for id_ in connection.scalars(query.where(sources.c.turn.in_(chunk)))]
+    return [id_ for (id_,) in sql.among(connection, sa.select(sources.c.memory_id), sources.c.turn, turns)]
 
 
 def version_of(memory: Memory) -> Version:
@@ -69,11 +64,7 @@ def add_versions(connection: Connection, new: Sequence[Version]) -> None:
 
 def versions_of(connection: Connection, ids: Sequence[str]) -> list[Version]:
     query = sql.select(versions, Version).order_by(versions.c.revision)
-    return [
-        Version(*row)
-        for chunk in sql.chunks(ids)
-        for row in connection.execute(query.where(versions.c.memory_id.in_(chunk)))
-    ]
+    return [Version(*row) for row in sql.among(connection, query, versions.c.memory_id, ids)]
 
 
 def receive(connection: Connection, turn: str, expires_at: int) -> bool:

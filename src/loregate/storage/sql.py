@@ -44,5 +44,12 @@ def chunks(values: Sequence[T]) -> Iterator[list[T]]:
     return (list(values[start : start + _MOST_PARAMETERS]) for start in range(0, len(values), _MOST_PARAMETERS))
 
 
+def among(
+    connection: sa.Connection, query: sa.Select[*tuple[Any, ...]], column: sa.ColumnElement[Any], values: Sequence[Any]
+) -> list[sa.Row[*tuple[Any, ...]]]:
+    """The rows whose `column` has one of any number of values. An order holds only among those of one value."""
+    return [row for chunk in chunks(values) for row in connection.execute(query.where(column.in_(chunk)))]
+
+
 def inserter(table: sa.Table, record: type[Struct]) -> Prepared:
     return Prepared(sa.insert(table).inline(), record.__struct_fields__)  # or it would return its key

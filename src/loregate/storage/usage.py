@@ -47,7 +47,7 @@ _ADD_SPEND = _spend.on_conflict_do_update(
     index_elements=["holder", "day"], set_={"usd": spend.c.usd + _spend.excluded.usd}
 )
 _SPENT = sa.select(sa.func.coalesce(sa.func.sum(spend.c.usd), 0.0)).where(
-    spend.c.holder == sa.bindparam("holder"), spend.c.day >= sa.bindparam("first"), spend.c.day < sa.bindparam("end")
+    spend.c.holder == sa.bindparam("holder"), spend.c.day >= sa.bindparam("first")
 )
 
 
@@ -63,8 +63,8 @@ def add_spend(connection: Connection, amounts: Mapping[tuple[str, int], float]) 
         connection.execute(_ADD_SPEND, rows)
 
 
-def spent(connection: Connection, holder: str, first_day: int, end_day: int = 2**31 - 1) -> float:
-    return float(connection.execute(_SPENT, {"holder": holder, "first": first_day, "end": end_day}).scalar_one())
+def spent(connection: Connection, holder: str, first_day: int) -> float:
+    return float(connection.execute(_SPENT, {"holder": holder, "first": first_day}).scalar_one())
 
 
 def forget_spend(connection: Connection, holder: str) -> None:

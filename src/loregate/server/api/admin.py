@@ -8,13 +8,14 @@ from msgspec import structs
 from pydantic import BaseModel
 
 from loregate.access import directory, keys
+from loregate.access.directory import shown
 from loregate.access.forms import AccountChange, KeyChange, MemberChange, NewAccount, NewKey
-from loregate.access.limits import spent_in_period
 from loregate.fields import Id
 from loregate.server.api.context import Admin, Using
-from loregate.server.api.shapes import Page, plain
+from loregate.server.api.shapes import Page
+from loregate.stamps import plain
 from loregate.storage import Connection, accounts, audit
-from loregate.storage.accounts import Account, Key, Kind, Period, Subjects
+from loregate.storage.accounts import Key, Kind, Period, Subjects
 
 router = APIRouter(prefix="/admin", tags=["admin"])
 
@@ -57,34 +58,30 @@ class KeyPage(Page):
     team_id: Id | None = None
 
 
-def _shown(connection: Connection, kind: str, holder: Account | Key, **more: str) -> Any:
-    return plain(holder) | {"spent_usd": spent_in_period(connection, f"{kind}:{holder.id}", holder), **more}
-
-
 def _account_routes(kind: Kind) -> None:
     every, one = f"/{kind}s", f"/{kind}s/{{id}}"
 
     @router.post(every, name=f"add_{kind}", response_model=AccountOut)
     async def add(form: NewAccount, services: Using, admin: Admin) -> Any:
-        return await services.admin.change(admin, lambda c: _shown(c, kind, directory.add(c, admin, kind, form)))
+        return await services.admin.change(admin, lambda c: shown(c, kind, directory.add(c, admin, kind, form)))
 
     @router.get(every, name=f"list_{kind}s", response_model=dict[str, list[AccountOut]])
     async def page(asked: Annotated[Page, Query()], services: Using, admin: Admin) -> Any:
         await services.meter.flush()
         return await services.admin.read(
             admin,
-            lambda c: {f"{kind}s": [_shown(c, kind, a) for a in accounts.page(c, kind, asked.limit, asked.offset)]},
+            lambda c: {f"{kind}s": [shown(c, kind, a) for a in accounts.page(c, kind, asked.limit, asked.offset)]},
         )
 
     @router.get(one, name=f"read_{kind}", response_model=AccountOut)
     async def read(id: Id, services: Using, admin: Admin) -> Any:
         await services.meter.flush()
-        return await services.admin.read(admin, lambda c: _shown(c, kind, directory.get(c, kind, id)))
+        return await services.admin.read(admin, lambda c: shown(c, kind, directory.get(c, kind, id)))
 
     @router.put(one, name=f"update_{kind}", response_model=AccountOut)
     @router.patch(one, name=f"update_{kind}", response_model=AccountOut)
     async def update(id: Id, form: AccountChange, services: Using, admin: Admin) -> Any:
-        return await services.admin.change(admin, lambda c: _shown(c, kind, directory.update(c, admin, kind, id, form)))
+        return await services.admin.change(admin, lambda c: shown(c, kind, directory.update(c, admin, kind, id, form)))
 
     @router.delete(one, name=f"delete_{kind}", status_code=204)
     async def delete(id: Id, services: Using, admin: Admin) -> None:
@@ -121,7 +118,7 @@ async def delete_member(team: Id, user: Id, services: Using, admin: Admin) -> No
 
 
 def _with_secret(connection: Connection, made: tuple[Key, str]) -> Any:
-    return _shown(connection, "key", made[0], key=made[1])
+    return shown(connection, "key", made[0]) | {"key": made[1]}
 
 
 @router.post("/keys", response_model=NewKeyOut)
@@ -135,20 +132,20 @@ async def list_keys(asked: Annotated[KeyPage, Query()], services: Using, admin: 
     await services.meter.flush()
     wanted = (asked.user_id, asked.team_id, asked.limit, asked.offset)
     return await services.admin.read(
-        admin, lambda c: {"keys": [_shown(c, "key", k) for k in accounts.key_page(c, *wanted)]}
+        admin, lambda c: {"keys": [shown(c, "key", k) for k in accounts.key_page(c, *wanted)]}
     )
 
 
 @router.get("/keys/{id}", response_model=KeyOut)
 async def read_key(id: Id, services: Using, admin: Admin) -> Any:
     await services.meter.flush()
-    return await services.admin.read(admin, lambda c: _shown(c, "key", keys.get(c, id)))
+    return await services.admin.read(admin, lambda c: shown(c, "key", keys.get(c, id)))
 
 
 @router.put("/keys/{id}", response_model=KeyOut)
 @router.patch("/keys/{id}", response_model=KeyOut)
 async def update_key(id: Id, form: KeyChange, services: Using, admin: Admin) -> Any:
-    return await services.admin.change(admin, lambda c: _shown(c, "key", keys.update(c, admin, id, form)))
+    return await services.admin.change(admin, lambda c: shown(c, "key", keys.update(c, admin, id, form)))
 
 
 @router.post("/keys/{id}/rotate", response_model=NewKeyOut)

@@ -17,8 +17,7 @@ from loregate.memory.forms import EntryEdit, NewEntry
 from loregate.memory.importing import Report
 from loregate.memory.importing_lines import json_lines
 from loregate.memory.search import Scope
-from loregate.server.api.context import Admin, Caller, Using
-from loregate.server.api.memory_shapes import (
+from loregate.memory.shapes import (
     EntryOut,
     ExportedOut,
     FailureOut,
@@ -29,6 +28,7 @@ from loregate.server.api.memory_shapes import (
     StatusOut,
     past,
 )
+from loregate.server.api.context import Admin, Caller, Using
 from loregate.server.api.shapes import Offset
 from loregate.stamps import from_datetime, to_datetime
 from loregate.storage.memories import Filter, Status

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from loregate.fields import Text
 from loregate.memory.notes import Name, NewNote, NoteChange
 from loregate.server.api.context import Caller, Using
-from loregate.server.api.shapes import plain
+from loregate.stamps import plain
 
 router = APIRouter(prefix="/v1/memory", tags=["key-value memory"])
 

@@ -11,11 +11,9 @@ from loregate.gateway.stored.conversations import ConversationChange, NewConvers
 from loregate.gateway.stored.paging import Paging
 from loregate.gateway.stored.responses import ID_PREFIX
 from loregate.protocols import PROTOCOLS
-from loregate.protocols.body import Body
 from loregate.server.api.context import Caller, Using
 from loregate.server.api.shapes import as_json
 from loregate.server.asgi import headers_of
-from loregate.stamps import new_id
 
 responses = APIRouter(prefix="/v1/responses", tags=["stored responses"])
 Paged = Annotated[Paging, Query()]
@@ -61,7 +59,7 @@ async def _history_is_on(services: Using, _: Caller) -> None:
 
 
 async def _asking(request: Request, key: Caller) -> exchange.Request:
-    return exchange.Request(new_id("req"), key, PROTOCOLS["responses"], Body({}), headers_of(request.scope), {}, "")
+    return exchange.Request.bodiless(key, PROTOCOLS["responses"], headers_of(request.scope))
 
 
 conversations = APIRouter(prefix="/v1/conversations", tags=["conversations"], dependencies=[Depends(_history_is_on)])

@@ -5,16 +5,15 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
-from loregate.errors import NotFound
 from loregate.fields import Id, Label
+from loregate.gateway.usage_report import rounds_of
 from loregate.server.api.context import Admin, Using
-from loregate.server.api.shapes import Page, plain
+from loregate.server.api.shapes import Page
+from loregate.stamps import plain
 from loregate.storage import usage
 from loregate.storage.usage import UsageRow
 
 router = APIRouter(prefix="/admin/usage", tags=["admin"])
-
-MOST_ROUNDS_OF_A_REQUEST = 1000
 
 
 class UsagePage(Page):
@@ -38,17 +37,12 @@ async def read_request(request_id: Label, services: Using, admin: Admin) -> dict
     """One request's rounds in their order, each with its request and reply where those were logged."""
     await services.meter.flush()
     rows, prompts = await services.admin.read(
-        admin,
-        lambda c: (usage.page(c, MOST_ROUNDS_OF_A_REQUEST, 0, request_id=request_id), usage.prompts_of(c, request_id)),
+        admin, lambda c: (rounds_of(c, request_id), usage.prompts_of(c, request_id))
     )
-    if not rows:
-        raise NotFound("There is no round with this request id.")
     logged = {
         each.created_at: {"request": json.loads(each.request), "reply": json.loads(each.reply)} for each in prompts
     }
-    return {
-        "rounds": [_shown(row) | logged.get(row.created_at, {"request": None, "reply": None}) for row in rows[::-1]]
-    }
+    return {"rounds": [_shown(row) | logged.get(row.created_at, {"request": None, "reply": None}) for row in rows]}
 
 
 def _shown(row: UsageRow) -> dict[str, Any]:

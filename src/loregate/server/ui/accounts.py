@@ -28,7 +28,7 @@ def _routes(kind: Kind) -> None:
 
     def described(connection: Connection, account: Account) -> dict[str, object]:
         members = (accounts.memberships if kind == "user" else accounts.members_of)(connection, account.id)
-        spent = spent_in_period(connection, f"{kind}:{account.id}", account)
+        spent = spent_in_period(connection, kind, account)
         return {"account": account, "members": members, "spent": spent}
 
     @router.get(every)

@@ -25,7 +25,7 @@ async def listing(
     def read(connection: Connection) -> dict[str, Any]:
         found = accounts.key_page(connection, user, team, PAGE + 1, offset)
         return {
-            "rows": [(key, spent_in_period(connection, f"key:{key.id}", key)) for key in found],
+            "rows": [(key, spent_in_period(connection, "key", key)) for key in found],
             "users": accounts.page(connection, "user", SUGGESTIONS, 0),
             "teams": accounts.page(connection, "team", SUGGESTIONS, 0),
         }

@@ -4,12 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from loregate.errors import NotFound
 from loregate.fields import Label
-from loregate.gateway.usage_report import report
+from loregate.gateway.usage_report import report, rounds_of
 from loregate.server.api.context import Using
 from loregate.server.api.shapes import Offset
-from loregate.server.api.usage import MOST_ROUNDS_OF_A_REQUEST
 from loregate.server.ui import figures
 from loregate.server.ui.rendering import render
 from loregate.server.ui.visit import Admin
@@ -43,9 +41,7 @@ async def overview(
 @router.get("/request")
 async def one_request(request: Request, id: Label, services: Using, admin: Admin) -> Response:
     await services.meter.flush()
-    rows = await services.admin.read(admin, lambda c: usage.page(c, MOST_ROUNDS_OF_A_REQUEST, 0, request_id=id.strip()))
-    if not rows:
-        raise NotFound("There is no round with this request id.")
-    ids = list(dict.fromkeys(each for row in reversed(rows) for each in row.memory_ids.split()))
+    rows = await services.admin.read(admin, lambda c: rounds_of(c, id.strip()))
+    ids = list(dict.fromkeys(each for row in rows for each in row.memory_ids.split()))
     recalled = await services.entries.several(admin, ids)
-    return render(request, "request", rows=rows[::-1], recalled=recalled, gone=len(ids) - len(recalled))
+    return render(request, "request", rows=rows, recalled=recalled, gone=len(ids) - len(recalled))

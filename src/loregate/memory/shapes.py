@@ -1,4 +1,4 @@
-"""Memories as the API shows them."""
+"""Memories as the API and the command line show them."""
 
 from datetime import datetime
 from typing import Any, Self
@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from loregate.memory.entries import Entry
 from loregate.memory.lineage import Lineage
 from loregate.memory.lines import actor_name
-from loregate.server.api.shapes import plain
+from loregate.stamps import plain
 from loregate.storage.accounts import Key
 from loregate.storage.memories import Origin, Status
 
