@@ -4,10 +4,11 @@ import asyncio
 import os
 import socket
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,15 @@ STOP_TIMEOUT_SECONDS = 10
 
 class BenchmarkError(Exception):
     """The run cannot give a figure worth reporting."""
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """A `BenchmarkError` ends the command with its message, and no traceback."""
+    try:
+        yield
+    except BenchmarkError as error:
+        sys.exit(str(error))
 
 
 @dataclass(frozen=True)

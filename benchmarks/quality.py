@@ -22,7 +22,7 @@ import uvloop
 
 from benchmarks import datasets
 from benchmarks.datasets import Space
-from benchmarks.process import BenchmarkError
+from benchmarks.process import reported
 from benchmarks.stores.base import Store
 from benchmarks.stores.loregate import LoregateStore, loregate_store
 from benchmarks.stores.mem0 import Mem0Store, add_mem0_option, mem0_store
@@ -126,10 +126,8 @@ def main() -> None:
         ]
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         parser.error(f"--locomo or --prefeval does not have its data set's shape: {error!r}")
-    try:
+    with reported():
         rows = uvloop.run(measure(suites, options.only or names, options.mem0, options.misses))
-    except BenchmarkError as error:
-        sys.exit(str(error))
     print(markdown([LoregateStore.name, *([Mem0Store.name] if options.mem0 else [])], rows, ratios=False))
 
 

@@ -24,7 +24,7 @@ from benchmarks.gateways.litellm import LiteLLM
 from benchmarks.gateways.loregate import NO_EXTRACTION, Loregate
 from benchmarks.gateways.smg import Smg
 from benchmarks.load import FULL, QUICK, Effort, cpu_per_request, medians, take_turns
-from benchmarks.process import BenchmarkError
+from benchmarks.process import reported
 from benchmarks.table import MEGABYTES, MICROSECONDS, SECONDS, Row, markdown
 from benchmarks.upstream import Upstream, mock_upstream
 from benchmarks.workloads import SMALL, WORKLOADS, Workload
@@ -101,10 +101,8 @@ def main() -> None:
 
     peers = [peer(path) for peer, path in ((LiteLLM, options.litellm), (Smg, options.smg)) if path]
     gateways = [Loregate(settings=NO_EXTRACTION), *peers]
-    try:
+    with reported():
         rows = uvloop.run(measure(gateways, options.only or names, QUICK if options.quick else FULL))
-    except BenchmarkError as error:
-        sys.exit(str(error))
     print(markdown([gateway.name for gateway in gateways], rows))
     if options.chart:
         options.chart.write_text(

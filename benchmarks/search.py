@@ -20,7 +20,7 @@ import uvloop
 
 from benchmarks import facts
 from benchmarks.load import take_turns
-from benchmarks.process import BenchmarkError
+from benchmarks.process import BenchmarkError, reported
 from benchmarks.stores.base import Item, Store
 from benchmarks.stores.loregate import LoregateStore, loregate_store
 from benchmarks.stores.mem0 import add_mem0_option, mem0_store
@@ -196,10 +196,8 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=names, help="measure only this; may be repeated")
     parser.add_argument("--quick", action="store_true", help="small stores: a check, not a figure to quote")
     options = parser.parse_args()
-    try:
+    with reported():
         uvloop.run(measure(options.only or names, options.mem0, QUICK if options.quick else FULL))
-    except BenchmarkError as error:
-        sys.exit(str(error))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ to standard output.
 """
 
 import argparse
-import sys
 from collections import Counter
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -16,7 +15,7 @@ import uvloop
 from benchmarks.client import Client, connect
 from benchmarks.gateways.loregate import Loregate, administer
 from benchmarks.load import medians, take_turns
-from benchmarks.process import BenchmarkError, Server
+from benchmarks.process import BenchmarkError, Server, reported
 from benchmarks.table import Row, Unit, markdown
 from benchmarks.upstream import Script, Upstream, mock_upstream
 from benchmarks.wire import PROTOCOLS
@@ -77,10 +76,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tools", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a few requests of each: a check, not a figure to quote")
     options = parser.parse_args()
-    try:
+    with reported():
         rows = uvloop.run(measure(5 if options.quick else 50))
-    except BenchmarkError as error:
-        sys.exit(str(error))
     print(markdown(list(POLICIES), rows))
 
 

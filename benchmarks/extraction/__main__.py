@@ -10,7 +10,7 @@ import uvloop
 
 from benchmarks.extraction.conversations import Conversation, parts
 from benchmarks.extraction.run import Endpoint, Outcome, outcomes
-from benchmarks.process import BenchmarkError
+from benchmarks.process import BenchmarkError, reported
 from benchmarks.upstream import UPSTREAM_KEY
 
 
@@ -75,10 +75,8 @@ def main() -> None:
 
     endpoint = Endpoint(options.url, options.model, options.key or UPSTREAM_KEY)
     conversations = [each for part in labelled if options.part in (part, "all") for each in labelled[part]]
-    try:
+    with reported():
         print(summary(uvloop.run(measure(endpoint, conversations))))
-    except BenchmarkError as error:
-        sys.exit(str(error))
 
 
 if __name__ == "__main__":

@@ -2,12 +2,11 @@
 
 import argparse
 import resource
-import sys
 
 import uvloop
 
 from benchmarks.faults import endurance, streams
-from benchmarks.process import BenchmarkError
+from benchmarks.process import BenchmarkError, reported
 
 
 def slow_streams(count: int, chunks: int, seconds: float) -> None:
@@ -38,10 +37,8 @@ def main() -> None:
     soak.add_argument("--rate", type=float, default=10, help="the most requests a second")
     soak.set_defaults(run=endurance.soak)
     options = vars(parser.parse_args())
-    try:
+    with reported():
         options.pop("run")(**options)
-    except BenchmarkError as error:
-        sys.exit(str(error))
 
 
 if __name__ == "__main__":
