@@ -6,7 +6,6 @@ so the first row shows what that and the plain relay take. Work should grow no m
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -22,6 +21,7 @@ from benchmarks.table import Row, markdown
 from benchmarks.tools import MILLISECONDS
 from loregate.memory.models import load_model
 from tests.support.caller import NO_MEMORY, Caller, ok
+from tests.support.dashboard import Visitor
 from tests.support.gateway import EMBEDDING_MODEL, Gateway, config_for
 from tests.support.memory_calls import MEMORY, calling, search
 from tests.support.provider import Provider
@@ -112,10 +112,9 @@ def memory_api(user: Caller, scale: int) -> Iterator[Figure]:
 
 
 def front_ends(gateway: Gateway, user: Caller) -> Iterator[Figure]:
-    csrf = re.search(r'name="csrf" value="([^"]*)"', user.http.get("/ui/sign-in").text)[1]
-    assert user.http.post("/ui/sign-in", data={"csrf": csrf, "key": user.key}).status_code == 303
-    yield timed("dashboard: memories", lambda: succeeded(user.http.get("/ui/memory/")))
-    yield timed("dashboard: search", lambda: succeeded(user.http.get("/ui/memory/", params={"query": next(questions)})))
+    visitor = Visitor(gateway.url, user.key)
+    yield timed("dashboard: memories", lambda: visitor.page("/memory/"))
+    yield timed("dashboard: search", lambda: visitor.page("/memory/", q=next(questions)))
     site = ["--user", user.id, "--data-dir", str(gateway.data_dir), "--config", str(gateway.folder / "loregate.toml")]
     for words in (["list"], ["search", "kayak"]):
         command = [sys.executable, "-m", "loregate", "memory", *words, *site]

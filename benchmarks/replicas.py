@@ -21,7 +21,7 @@ import uvloop
 
 from benchmarks import facts
 from benchmarks.client import Target, connect
-from benchmarks.gateways.loregate import NO_EXTRACTION, Loregate, administer, new_user
+from benchmarks.gateways.loregate import NO_EXTRACTION, Loregate, enrol, new_user
 from benchmarks.load import FULL, QUICK, SETTLE_SECONDS, Effort, drive, take_turns
 from benchmarks.process import BenchmarkError, Server, answer_to
 from benchmarks.table import MICROSECONDS, Row, Unit, markdown
@@ -66,8 +66,7 @@ async def measure(postgres: Postgres, redis: Redis, effort: Effort) -> list[Row]
 async def _users(server: Server, workload: Workload) -> list[dict[str, str]]:
     users = dict([await new_user(server, workload.name, workload.key_options) for _ in range(USERS)])
     if workload.memories:
-        on = {"enabled": True, "everyone": False, "user_ids": list(users)}
-        await administer(server, "PUT", "/memory/v2/settings", on | {"read": on})
+        await enrol(server, list(users))
         for headers in users.values():
             async with aiohttp.ClientSession(server.url, headers=headers) as http:
                 for fact in facts.facts(workload.memories):

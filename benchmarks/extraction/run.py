@@ -15,7 +15,7 @@ from aiohttp.test_utils import TestServer
 from benchmarks.extraction.conversations import Conversation, Verdict, judge
 from benchmarks.gateways.base import bearer
 from benchmarks.gateways.loregate import Loregate, administer
-from benchmarks.process import HOST, BenchmarkError, Command, Server
+from benchmarks.process import HOST, Command, Server, answer_to
 from benchmarks.upstream import Upstream
 from benchmarks.wire import Chat, Json
 
@@ -89,10 +89,8 @@ async def _hold(server: Server, conversation: Conversation) -> Outcome:
     key = (await administer(server, "POST", "/admin/keys", {"user_id": user}))["key"]
 
     async def call(method: str, path: str, body: Json | None = None) -> Any:
-        async with aiohttp.request(method, server.url + path, json=body, headers=bearer(key)) as response:
-            if not response.ok:
-                raise BenchmarkError(f"{user}, {path}: status {response.status}: {await response.text():.500}")
-            return await response.json()
+        request = aiohttp.request(method, server.url + path, json=body, headers=bearer(key))
+        return await answer_to(f"{user}, {path}", request)
 
     for fact in (*conversation.known, *conversation.outdated):
         await call("POST", "/memory/v2/entries", {"content": fact})

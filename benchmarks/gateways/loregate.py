@@ -57,8 +57,7 @@ class Loregate(Gateway):
         target = Target(self.name, server, {**headers, **workload.headers})
         if workload.memories:
             await fill(server, user_id, "", facts.facts(_DISTINCT_MEMORIES), workload.memories)
-            on = {"enabled": True, "everyone": False, "user_ids": [user_id]}
-            await administer(server, "PUT", "/memory/v2/settings", on | {"read": on})
+            await enrol(server, [user_id])
             async with connect(target, workload) as client:
                 for body in workload.earlier_turns():
                     await client.ask(body)
@@ -71,6 +70,12 @@ async def new_user(server: Server, name: str, key_options: Mapping[str, Any]) ->
     await administer(server, "POST", "/admin/users", {"id": user_id})
     created = await administer(server, "POST", "/admin/keys", {"user_id": user_id, **key_options})
     return user_id, bearer(created["key"])
+
+
+async def enrol(server: Server, user_ids: list[str]) -> None:
+    """Saving and recall are on for these users, and no others."""
+    on = {"enabled": True, "everyone": False, "user_ids": user_ids}
+    await administer(server, "PUT", "/memory/v2/settings", on | {"read": on})
 
 
 async def administer(server: Server, method: str, path: str, body: Json | None = None) -> Json:
