@@ -1,7 +1,6 @@
 """Starting, configuring and stopping the gateway."""
 
 import re
-import socket
 import stat
 
 import httpx2
@@ -112,15 +111,11 @@ def test_shutdown_lets_a_running_stream_finish_and_keeps_its_turn(own_gateway, p
     provider.chat.queue(Reply("Noted, and goodbye.", pause=(gate := Gate())))
     provider.extraction.hold()
 
-    def refuses_connections():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", gateway.port)) != 0
-
     with user.open_stream("My cat is called Miso", "chat") as response:
         chunks = response.iter_bytes()
         read_until(chunks, b"Noted")
         gateway.process.terminate()
-        eventually(refuses_connections, "the gateway to stop listening")
+        eventually(gateway.refuses_connections, "the gateway to stop listening")
         gate.open()
         rest = b"".join(chunks)
 

@@ -1,7 +1,6 @@
 """Processes that are killed, or told to stop."""
 
 import asyncio
-import socket
 from contextlib import closing
 
 import psutil
@@ -20,11 +19,6 @@ from tests.support.replies import Fact, Gate, Reply, facts_json
 from tests.support.waiting import PATIENCE_S, eventually
 
 SAID = "My cat is called Miso"
-
-
-def refuses_connections(gateway):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", gateway.port)) != 0
 
 
 @pytest.mark.slow
@@ -70,7 +64,7 @@ def test_on_sigterm_workers_refuse_new_clients_and_let_a_stream_finish_and_be_sa
         chunks = response.iter_bytes()
         read_until(chunks, b"data:")
         gateway.process.terminate()
-        eventually(lambda: refuses_connections(gateway), "the port to close")
+        eventually(gateway.refuses_connections, "the port to close")
         pause.open()
         read_until(chunks, b"[DONE]")
 
@@ -92,7 +86,7 @@ def test_a_killed_worker_is_replaced_and_workers_end_with_a_killed_supervisor(ow
     gateway.process.kill()
 
     eventually(lambda: not any(map(is_alive, workers)), "the workers to end")
-    assert refuses_connections(gateway)
+    assert gateway.refuses_connections()
 
 
 def is_alive(process):

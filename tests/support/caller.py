@@ -78,10 +78,10 @@ class Caller:
         assert response.status_code == 200, response.text
         return [json.loads(line) for line in response.content.splitlines()]
 
-    def wait_until_refused(self, status: int = 401) -> None:
+    def wait_until_refused(self) -> None:
         """Wait until a change to this caller's key has reached inference."""
         options = {"headers": NO_MEMORY}
-        eventually(lambda: self.post("Hello", **options).status_code == status, f"status {status}", timeout_s=5)
+        eventually(lambda: self.post("Hello", **options).status_code == 401, "the key to be refused", timeout_s=5)
 
     def jobs(self) -> Json:
         return ok(self.http.get("/memory/v2/jobs"))

@@ -152,6 +152,10 @@ class Gateway:
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
+    def refuses_connections(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) != 0
+
     def restart(self) -> None:
         self.stop()
         self.start()

@@ -40,8 +40,8 @@ class Stateful:
             return False
 
 
-def output_for(call_id: str, output: str = "sunny") -> dict[str, str]:
-    return {"type": "function_call_output", "call_id": call_id, "output": output}
+def output_for(call_id: str) -> dict[str, str]:
+    return {"type": "function_call_output", "call_id": call_id, "output": "sunny"}
 
 
 def message(text: str, role: str = "user") -> dict[str, str]:
