@@ -8,6 +8,7 @@ import pytest
 
 from loregate.access.fleet import Fleet
 from loregate.config import Config
+from loregate.errors import Unavailable
 from loregate.stamps import SECOND
 from loregate.storage import schema
 from loregate.storage.database import Database
@@ -122,3 +123,14 @@ def test_one_process_sweeps_however_long_it_takes_and_another_may_after_the_inte
     with closing(Database.open(Config(data_dir=tmp_path, database_url=url))) as database:
         schema.upgrade(database)
         asyncio.run(scene(database))
+
+
+@pytest.mark.slow
+def test_a_replica_that_freezes_in_a_transaction_loses_its_lock(own_gateway, postgres):
+    gateway = own_gateway(database_url=postgres.new_database()).start()
+    frozen = Database.open(Config(database_url=gateway.database_url))
+
+    with closing(frozen), pytest.raises(Unavailable), frozen.writing():
+        user = gateway.new_user()
+
+    assert user.remember(SAID)

@@ -2,12 +2,13 @@
 
 import itertools
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.caller import error_message
 from tests.support.gateway import ROUND_USD, Gateway, config_for
-from tests.support.replies import Failure, Raw, Reply
+from tests.support.replies import Failure, Gate, Raw, Reply
 from tests.support.waiting import eventually
 from tests.support.wire import WIRES
 
@@ -165,3 +166,16 @@ def test_a_fallback_that_cannot_take_the_request_is_passed_over(provider, user):
 
     assert user.ask("Hello", "messages", extra={"inference_geo": "us"}).text == "Hello"
     assert tried(provider) == ["first", "first"]
+
+
+def test_an_earlier_requests_success_does_not_lift_a_retry_after(provider, user):
+    user.model = user.model.replace("pair", "cheap")
+    provider.chat.queue(Reply("At last.", hold=(gate := Gate())), Failure(429, headers={"retry-after": "600"}))
+    with ThreadPoolExecutor() as threads:
+        earlier = threads.submit(user.ask, "One")
+        gate.wait_until_reached()
+        assert user.post("Two").status_code == 429
+        gate.open()
+
+    assert (earlier.result().text, user.post("Three").status_code) == ("At last.", 429)
+    assert len(provider.chat.requests) == 2

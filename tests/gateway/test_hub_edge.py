@@ -281,3 +281,26 @@ def test_the_edges_conversations_can_be_erased_there(edge, line, user, visitor):
     Commands.on(edge).ok("memory", "erase", "--user", f"hub:{user.id}", "--yes")
 
     assert visitor.http.get(f"/v1/responses/{reply}").status_code == 404
+
+
+def test_a_new_user_inherits_nothing_at_the_edge_from_a_deleted_one_of_that_id(gateway, edge, user, visitor):
+    word = uuid.uuid4().hex
+    ok(visitor.http.post("/v1/memory", json={"key": "diary", "value": word}))
+    ok(visitor.http.post("/v1/conversations", json={"items": [{"role": "user", "content": word}]}, headers=NO_MEMORY))
+    assert edge.files_holding(word)
+
+    assert gateway.admin.http.delete(f"/admin/users/{user.id}").is_success
+
+    eventually(lambda: not edge.files_holding(word), "the edge to erase")
+
+
+def test_a_subject_that_only_the_edge_holds_needs_its_owner_named(gateway, edge):
+    service, subject = gateway.new_key(), uuid.uuid4().hex
+    headers = {"x-loregate-subject": subject, **RECALL_ONLY}
+    Caller(edge.url, service.key).ask(word := uuid.uuid4().hex, "responses", headers=headers, extra=KEPT)
+
+    refused = gateway.admin.http.post("/memory/v2/erase", json={"subject": subject})
+    assert (refused.status_code, "key_id" in refused.text, bool(edge.files_holding(word))) == (404, True, True)
+    ok(gateway.admin.http.post("/memory/v2/erase", json={"subject": subject, "key_id": service.key_id}))
+
+    eventually(lambda: not edge.files_holding(word), "the edge to erase")

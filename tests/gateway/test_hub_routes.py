@@ -5,6 +5,7 @@ import pytest
 from tests.cli.conftest import Commands
 from tests.support.caller import ok
 from tests.support.dashboard import Visitor, found
+from tests.support.gateway import config_for
 from tests.support.memory_calls import FACT, QUESTION, SAID, STORED
 from tests.support.replies import Fact
 
@@ -93,3 +94,14 @@ def test_the_command_line_and_the_dashboard_make_gateway_tokens(gateway, call):
     )
 
     assert [call("resolve", token=token).status_code for token in (printed, printed[:-48] + shown[-48:])] == [200, 200]
+
+
+def test_a_hub_with_one_provider_does_not_extract_with_a_model_of_the_edges(own_gateway, provider):
+    hub = own_gateway(config_for(provider, models={"cheap": {"targets": ["mock/small"]}})).start()
+    user, turn = hub.new_user(), {"messages": [{"role": "user", "content": STORED}], "model": "paris/llama"}
+    tokens = {"x-gateway-token": hub.admin.key, "x-user-token": user.key}
+
+    assert hub.http.post("/gateway/memory/remember", json=turn, headers=tokens).is_success
+    user.drain()
+
+    assert [request.json["model"] for request in provider.extraction.requests] == ["small"]

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.caller import read_until
 from tests.support.gateway import config_for
-from tests.support.replies import Fact, Failure, Gate, Reply, facts_json
+from tests.support.replies import Fact, Failure, Gate, Raw, Reply, facts_json
 from tests.support.waiting import eventually
 from tests.support.wire import every_pair
 
@@ -203,3 +203,14 @@ def test_a_job_that_a_shutdown_interrupted_runs_after_the_next_start(own_gateway
     user.drain()
 
     assert user.contents() == [CAT.content]
+
+
+def test_an_extractions_error_with_a_nul_in_it_is_tried_again(provider, user):
+    failed = {"status": "failed", "output": [], "error": {"message": "bad \0 token"}}
+    provider.extraction.queue(Raw(json.dumps(failed).encode()))
+    provider.extracts(CAT)
+
+    user.ask(SAID, model="only-responses/small")
+    user.drain()
+
+    assert (user.contents(), len(provider.extraction.requests)) == ([CAT.content], 2)

@@ -213,3 +213,29 @@ def test_a_provider_url_that_points_back_at_the_gateway_is_508(user, protocol):
 
     assert response.status_code == 508
     assert error_message(response, protocol)
+
+
+@pytest.mark.parametrize("name", ["mock/" + "x" * 4000, "mock/a\0b"], ids=["long", "nul"])
+@pytest.mark.parametrize(
+    ("section", "field"), [("long_term_memory", "extraction_model_id"), ("short_term_memory", "condenser_model_id")]
+)
+def test_a_model_in_a_header_is_checked_as_one_in_the_body_is(provider, user, section, field, name):
+    config = {section: {"enabled": True, "policy": "store_and_recall", field: name}}
+    earlier = {"items": [{"role": "user", "content": "Hello"}]}
+    conversation = ok(user.http.post("/v1/conversations", json=earlier, headers=NO_MEMORY))["id"]
+    headers = {"x-conversation-memory-config": json.dumps(config)}
+
+    response = user.post("Hello", "responses", headers=headers, extra={"conversation": conversation})
+
+    assert (response.status_code, "256 characters" in response.text, provider.chat.requests) == (400, True, [])
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "hint"),
+    [("/chat/completions", 404, "base URL"), ("/v1/v1/messages", 404, "base URL"), ("/v1/responses/compact", 405, "")],
+)
+def test_a_route_that_is_not_served_is_named(user, path, status, hint):
+    response = user.http.post(path, json={})
+
+    assert response.status_code == status
+    assert f"POST {path} is not served" in response.text and hint in response.text

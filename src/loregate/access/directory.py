@@ -14,6 +14,7 @@ from loregate.storage import (
     Connection,
     accounts,
     audit,
+    erasures,
     installation,
     jobs,
     key_values,
@@ -68,6 +69,7 @@ def delete(connection: Connection, by: Key, kind: Kind, id_: str) -> None:
     if kind == "team":
         memories.unshare(connection, id_)
     else:
+        erasures.record(connection, erasures.Erased(user_owner(id_), None, now()))  # for edges, and turns under way
         jobs.delete_all(connection, user_owner(id_), None)
         transcripts.delete_all(connection, user_owner(id_), None)
         old = memory_settings(connection)

@@ -117,7 +117,7 @@ def _greeting(config: Config, catalog: Catalog, stored: settings.MemorySettings,
         lines += [
             f"  Personal key: {first_keys.personal}",
             "",
-            "Try it:",
+            "Try it, with a model of the provider's for MODEL:" if '"MODEL"' in body else "Try it:",
             f"  curl {url}/v1{path} -H 'Authorization: Bearer {first_keys.personal}' \\",
             f"    -H 'Content-Type: application/json' -d '{body}'",
         ]

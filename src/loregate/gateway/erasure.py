@@ -3,7 +3,7 @@
 from loregate.access import directory, keys
 from loregate.access.meter import Meter
 from loregate.access.visibility import Grants
-from loregate.errors import Conflict, Forbidden, Unprocessable
+from loregate.errors import Conflict, Forbidden, NotFound, Unprocessable
 from loregate.fields import Form, Id, Subject
 from loregate.memory import records
 from loregate.stamps import now
@@ -73,10 +73,13 @@ def _owner(connection: Connection, key: Key, whom: Whom) -> str:
         return owner
     if not whom.subject:
         raise Unprocessable("Say whose memories to erase: give user_id, subject or both.")
-    owners = spaces.owners_of(connection, whom.subject) if key.admin else set()
+    if not key.admin:
+        return key.owner
+    if not (owners := spaces.owners_of(connection, whom.subject)):
+        raise NotFound("Nothing is stored here for this subject. To erase it at edges, add user_id or key_id.")
     if len(owners) > 1:
         raise Conflict(f"Several owners have this subject ({', '.join(sorted(owners))}). Add user_id or key_id.")
-    return next(iter(owners), key.owner)
+    return owners.pop()
 
 
 def _erase_all_but_memories(connection: Connection, by: Key, owner: str, whom: Whom) -> None:

@@ -61,8 +61,8 @@ class Extractor:
                     )
                 ):
                     return turns
-            except LoregateError as error:
-                warn_recurring("the job queue cannot be read", cause=error.message)
+            except Exception as error:
+                _warn("the job queue cannot be read", error)
                 await asyncio.sleep(_WAIT_IN_AN_OUTAGE_S)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), _POLL_S)
@@ -75,8 +75,8 @@ class Extractor:
                 await self._database.write_in(_QUEUE, jobs.renew, lease, now() + _LEASE)
             if error := extraction.exception():
                 await self._put_back(turns, error)
-        except LoregateError as error:
-            warn_recurring("an extraction lost its lease, and will be tried again", cause=error.message)
+        except Exception as error:
+            _warn("an extraction lost its lease, and will be tried again", error)
         except asyncio.CancelledError:  # shutdown: the next start need not wait for the lease to run out
             with suppress(Unavailable):
                 await self._database.write_in(_QUEUE, jobs.put_back, lease, now(), None, counts=False)
@@ -107,7 +107,7 @@ class Extractor:
     async def _put_back(self, turns: list[Job], error: BaseException) -> None:
         attempts = max(job.attempts for job in turns) + 1
         expected = isinstance(error, LoregateError)
-        cause = str(error) if expected else "An internal error: see the gateway's log."
+        cause = str(error).replace("\0", " ") if expected else "An internal error: see the gateway's log."
         due_at: int | None = now() + self._config.extraction_retry_ms * 1000 * 4 ** (attempts - 1)
         if isinstance(error, LimitReached):
             due_at = now() + min(error.retry_after, _LONGEST_WAIT_FOR_A_LIMIT_S) * SECOND
@@ -126,3 +126,11 @@ class Extractor:
             cause,
             counts=not isinstance(error, LimitReached | Unavailable),
         )
+
+
+def _warn(what: str, error: Exception) -> None:
+    """No failure may end the worker."""
+    if isinstance(error, LoregateError):
+        warn_recurring(what, cause=error.message)
+    else:
+        log.error(what, exc_info=error)

@@ -174,7 +174,8 @@ class HubService:
         """The edge's model, where the hub has it too and names none of its own."""
         with suppress(LoregateError):
             self._rounds.targets(key, used)
-            return self._services.config.extraction_model or used
+            if self._rounds.is_configured(used) or not self._rounds.first_alias:
+                return self._services.config.extraction_model or used
         return ""
 
 

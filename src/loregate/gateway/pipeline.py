@@ -93,8 +93,6 @@ class Pipeline:
     def _model(self, request: Request) -> str:
         if not (model := request.body.typed("model", str)):
             raise BadRequest("model: this field is required.", param="model")
-        if len(model) > 256 or "\0" in model:
-            raise BadRequest("model: expected a name of at most 256 characters.", param="model")
         self._rounds.targets(request.key, model)
         return model
 

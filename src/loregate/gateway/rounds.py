@@ -50,6 +50,10 @@ class Rounds:
             raise Forbidden(f'This key may not use the model "{model}".', code="model_not_allowed", param="model")
         return targets
 
+    def is_configured(self, model: str) -> bool:
+        """Unlike a bare name, which a sole provider is sent whether it has that model or not."""
+        return model in self._catalog.aliases or self._catalog.names_provider(model)
+
     def allows(self, key: Key, model: str) -> bool:
         """A name that is no alias counts both as it was given and as PROVIDER/MODEL."""
         if key.models is None:
@@ -64,7 +68,7 @@ class Rounds:
         """Whether a response to this model can be continued at its provider. A fallback would not have it."""
         try:
             target, *others = self._catalog.resolve(model)
-        except NotFound:  # which the request is told in its turn
+        except (BadRequest, NotFound):  # which the request is told in its turn
             return True
         return not others and target.provider.config.stores_responses and self.speaks(target, PROTOCOLS["responses"])
 

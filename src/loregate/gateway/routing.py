@@ -63,7 +63,8 @@ class Plan:
 
     def served(self, target: Target) -> None:
         health = self._health
-        health.cool_until.pop(target, None)
+        if health.cool_until and health.barred_until.get(target, 0) <= time.monotonic():
+            health.cool_until.pop(target, None)
         if target is not self._targets[0]:
             health.staying[_conversation(self._call)[0]] = target
         elif health.staying and len(self._targets) > 1:

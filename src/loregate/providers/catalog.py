@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from loregate.config import GATEWAY_KEY_PREFIX, Config, ProviderConfig
-from loregate.errors import NotFound, StartupError
+from loregate.errors import BadRequest, NotFound, StartupError
 from loregate.logs import log
 from loregate.outbound import secret
 from loregate.providers.kinds import KINDS
@@ -30,8 +30,9 @@ _WELL_KNOWN = {
 }
 
 NO_PROVIDER_ADVICE = (
-    "No provider is configured. Set OPENAI_API_KEY or ANTHROPIC_API_KEY, pass --upstream URL for an "
-    "OpenAI-compatible server, or add a [providers.NAME] section to a file given with --config."
+    "No provider is configured. Set OPENAI_API_KEY or ANTHROPIC_API_KEY, give an OpenAI-compatible "
+    "server as LOREGATE_UPSTREAM (or `serve --upstream URL`), or add a [providers.NAME] section "
+    "to a file given with --config."
 )
 
 
@@ -81,6 +82,8 @@ class Catalog:
         """The targets of a name in a request, first choice first."""
         if targets := self.aliases.get(model):
             return targets
+        if len(model) > 256 or "\0" in model:  # a usage row could not hold it
+            raise BadRequest("model: expected a name of at most 256 characters.", param="model")
         if target := self._target(model):
             return (target,)
         advice = f"Name it as PROVIDER/MODEL, with one of: {', '.join(self.providers)}."

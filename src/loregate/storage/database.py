@@ -21,6 +21,7 @@ T = TypeVar("T")
 READERS = 4
 PROBE_INTERVAL_S = 0.5
 _LONGEST_SILENCE_S = 2
+_OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
 
 class Database:
@@ -59,7 +60,9 @@ class Database:
             except BaseException:
                 connection.rollback()
                 raise
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+        except sa.exc.SQLAlchemyError as error:
+            if not (isinstance(error, _OUTAGES) or getattr(error, "connection_invalidated", False)):
+                raise
             raise Unavailable(f"The database cannot be used: {_cause(error)}", code="database_unavailable") from error
 
     @contextmanager

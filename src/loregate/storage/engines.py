@@ -94,7 +94,8 @@ class Postgres(Engine):
         if scope is not None:
             number = int.from_bytes(hashlib.sha256(scope.encode()).digest()[:7])
             locks = f"pg_advisory_xact_lock_shared(0), pg_advisory_xact_lock({number})"
-        connection.exec_driver_sql(f"BEGIN; SELECT {locks}")
+        # A replica that freezes, or loses its network, would keep the locks from all the others.
+        connection.exec_driver_sql(f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT {locks}")
 
 
 ENGINES: dict[str, type[Sqlite | Postgres]] = {"sqlite": Sqlite, "postgresql": Postgres, "postgres": Postgres}

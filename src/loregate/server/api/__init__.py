@@ -23,7 +23,7 @@ def build(services: Services, dashboard: App) -> App:
     api.include_router(stored.responses)
     api.include_router(stored.conversations)
     api.router.routes.append(Route("/mcp", McpEndpoint(services.keyring, services.tools)))
-    api.router.routes.append(Route("/ui", RedirectResponse("/ui/")))
+    api.router.routes += [Route(path, RedirectResponse("/ui/")) for path in ("/", "/ui")]
     api.mount("/ui", dashboard)
     edge.install(api, services.keyring, services.config.max_body_bytes)
     return api

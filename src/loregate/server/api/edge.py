@@ -67,8 +67,13 @@ async def _handle(request: Request, error: Exception) -> JSONResponse:
         invalid = _invalid(error)
         return _response(BadRequest(invalid.message) if request.url.path.startswith(_OPENAI_PATHS) else invalid)
     if isinstance(error, HTTPException):
-        unreadable = "The request body is not valid JSON, or is nested too deeply."
-        known = LoregateError(unreadable if error.status_code == 400 else error.detail, code="invalid_request")
+        unserved = f"{request.method} {request.url.path[:200]} is not served."
+        messages = {
+            400: "The request body is not valid JSON, or is nested too deeply.",
+            404: f"{unserved} An OpenAI client's base URL ends in /v1, and an Anthropic client's does not.",
+            405: unserved,
+        }
+        known = LoregateError(messages.get(error.status_code, error.detail), code="invalid_request")
         known.status, known.headers = error.status_code, dict(error.headers or {})
         return _response(known)
     return _response(error if isinstance(error, LoregateError) else LoregateError("The gateway failed: see its log."))
