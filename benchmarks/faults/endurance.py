@@ -34,7 +34,10 @@ def kills(count: int) -> None:
 
 
 def soak(minutes: float, rate: float) -> None:
-    """The users erase their memories after each sample, so that a growing store cannot pass for a leak, or hide one."""
+    """The users erase their memories after each sample, so that a growing store cannot pass for a leak, or hide one.
+
+    The bounded caches of words take about 10,000 of these requests to fill, which must happen in the first half.
+    """
     with _gateway() as (gateway, provider):
         extract_everything(provider)
         process, callers = psutil.Process(gateway.process.pid), [gateway.new_user() for _ in range(4)]

@@ -138,6 +138,7 @@ async def built(config: Config, environment: Mapping[str, str]) -> AsyncIterator
             elif config.memory.enabled:
                 backfill = wraps(core.backfill)(lambda: core.backfill(fleet))
                 tasks += [embedder.load(), extractor.run(), background.every(_BACKFILL_INTERVAL_S, backfill)]
+                tasks.append(background.every(_DELETION_INTERVAL_S, core.release_erased))
             return tasks
 
         def edge() -> App:

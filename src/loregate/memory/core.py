@@ -91,5 +91,9 @@ class Core:
                 return
             await self.database.write(memories.set_indexed, made)
 
+    async def release_erased(self) -> None:
+        if self.indexes.nbytes:
+            await self.database.read(self.indexes.release_erased)
+
     def close(self) -> None:
         self._search_threads.shutdown(cancel_futures=True)

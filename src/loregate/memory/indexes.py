@@ -38,6 +38,15 @@ class Indexes:
                     opened.append((space, index))
             yield opened
 
+    def release_erased(self, connection: Connection) -> None:
+        """No search would ever open their indexes again, whichever process erased them."""
+        with self._lock:
+            held = list(self._cache)
+        erased = set(held) - spaces.existing(connection, held)
+        with self._lock:
+            for space_id in erased:
+                self._cache.pop(space_id, None)
+
     def _catch_up(self, connection: Connection, space: Space, index: SpaceIndex) -> None:
         worn = index.revision < 0 or index.dead > 256 + index.size // 4
         changed = None if worn else spaces.changed(connection, space, index.revision)

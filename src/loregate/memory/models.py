@@ -1,4 +1,7 @@
-"""Loads a local embedding model: one that fastembed lists, a Hugging Face repository with ONNX weights, or a folder."""
+"""Loads a local embedding model: one that fastembed lists, a Hugging Face repository with ONNX weights, or a folder.
+
+It imports nothing of loregate's, so that a benchmark can give a peer the same model.
+"""
 
 import json
 import os
@@ -7,8 +10,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-
-from loregate.config import DEFAULT_EMBEDDING_MODEL
 
 Model = Callable[[Sequence[str]], NDArray[np.float32]]
 
@@ -25,7 +26,7 @@ def load_model(name: str) -> Model:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     if Path(name).expanduser().is_dir():
         return _from_folder(Path(name).expanduser())
-    if name != DEFAULT_EMBEDDING_MODEL:  # which is spared the half second that fastembed takes to import
+    if not name.startswith("Xenova/"):  # fastembed lists none of those, and takes half a second to import
         from fastembed import TextEmbedding
         from huggingface_hub.constants import HF_HUB_CACHE
 

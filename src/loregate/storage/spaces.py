@@ -91,6 +91,10 @@ def visible(connection: Connection, view: View) -> list[Space]:
     return [Space(*row) for row in rows]
 
 
+def existing(connection: Connection, ids: Sequence[int]) -> set[int]:
+    return {id_ for (id_,) in sql.among(connection, sa.select(spaces.c.id), spaces.c.id, ids)}
+
+
 def advance(connection: Connection, owner: str, subject: str, seqs: Sequence[int]) -> None:
     ((space_id, revision),) = _RAISE(connection, owner=owner, subject=subject)
     _RECORD(connection, space_id=space_id, revision=revision, seqs=array("q", seqs).tobytes(), created_at=now())
