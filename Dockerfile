@@ -1,4 +1,4 @@
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/loregate \
@@ -7,7 +7,7 @@ RUN HF_HOME=/opt/models /opt/loregate/bin/python -c \
     "from loregate.config import DEFAULT_EMBEDDING_MODEL as name; from loregate.memory.models import load_model; load_model(name)" \
     && chmod -R a+rX /opt/models
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --create-home loregate \
     && install -d -o loregate -g loregate -m 700 /data
 COPY --from=build /opt/loregate /opt/loregate

@@ -9,31 +9,52 @@ import hashlib
 import os
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+VERSION = (ROOT / ".python-version").read_text().strip()
+
+
+def run(*command: object) -> None:
+    if subprocess.run([str(word) for word in command], cwd=ROOT).returncode:
+        sys.exit("The installation failed: see the messages above.")
+
+
+def create_venv() -> None:
+    """With the Python of `.python-version`. If that is not this one, uv finds it or else downloads it."""
+    if sys.version.startswith(f"{VERSION}."):
+        venv.create(VENV, clear=True, with_pip=True, symlinks=os.name != "nt")
+        return
+    print(f"loregate runs on Python {VERSION}; getting it with uv ...", file=sys.stderr)
+    with tempfile.TemporaryDirectory() as folder:
+        venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+        python = Path(folder) / PYTHON.relative_to(VENV)
+        run(python, "-m", "pip", "install", "--quiet", "uv")
+        run(python, "-m", "uv", "run", "--no-project", "--python", VERSION, "python", "-m", "venv", "--clear", VENV)
+
+
+def venv_fits() -> bool:
+    return PYTHON.exists() and subprocess.check_output([PYTHON, "-V"], text=True).startswith(f"Python {VERSION}.")
 
 
 def install(target: str) -> None:
-    pins = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + (ROOT / "constraints.txt").read_bytes()).hexdigest()
+    files = ("pyproject.toml", "constraints.txt", ".python-version")
+    pins = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in files)).hexdigest()
     stamp = VENV / f"installed{target}"
     if stamp.exists() and stamp.read_text() == pins:
         return
     print(f"Installing loregate and its dependencies into {VENV} ...", file=sys.stderr)
-    if not PYTHON.exists():
-        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", target]
-    if subprocess.run(pip, cwd=ROOT).returncode:
-        sys.exit("The installation failed: see pip's messages above.")
+    if not venv_fits():
+        create_venv()
+    run(PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", target)
     stamp.write_text(pins)
 
 
 def main(arguments: list[str]) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036 - this script is what meets an older Python
-        sys.exit("loregate needs Python 3.11 or newer.")
     if arguments[:1] == ["test"]:
         install(".[dev]")
         os.chdir(ROOT)

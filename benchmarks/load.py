@@ -10,15 +10,12 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
-from typing import TypeVar
 
 from benchmarks.client import Client, Target, connect
 from benchmarks.workloads import Workload
 
 WARM_UP_SECONDS = 2
 SETTLE_SECONDS = 0.2
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ async def _cpu_sample(target: Target, workload: Workload, seconds: float) -> flo
         return (target.server.cpu_seconds() - before) / len(answers)
 
 
-async def take_turns(samplers: Mapping[str, Callable[[], Awaitable[T]]], repeats: int) -> dict[str, list[T]]:
+async def take_turns[T](samplers: Mapping[str, Callable[[], Awaitable[T]]], repeats: int) -> dict[str, list[T]]:
     """Call each sampler `repeats` times, one at a time, with a different one going first in each pass."""
     names = list(samplers)
     samples: dict[str, list[T]] = {name: [] for name in names}
@@ -78,5 +75,5 @@ async def take_turns(samplers: Mapping[str, Callable[[], Awaitable[T]]], repeats
     return samples
 
 
-def medians(samples: Mapping[str, list[T]], figure: Callable[[T], float] = float) -> dict[str, float]:
+def medians[T](samples: Mapping[str, list[T]], figure: Callable[[T], float] = float) -> dict[str, float]:
     return {name: median(map(figure, values)) for name, values in samples.items()}

@@ -180,7 +180,7 @@ async def running(config: Config, environment: Mapping[str, str]) -> AsyncIterat
         yield graph.edge()
 
 
-def open_traces(config: Config) -> "Traces | None":
+def open_traces(config: Config) -> Traces | None:
     if not config.traces_url:
         return None
     try:

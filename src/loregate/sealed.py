@@ -1,12 +1,10 @@
 """Encryption for what must come back to the byte, secrets and all. The key is never stored."""
 
 import os
-from typing import TypeVar
 
 import msgspec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-T = TypeVar("T")
 _NONCE_BYTES = 12
 
 
@@ -15,5 +13,5 @@ def seal(value: object, key: bytes) -> bytes:
     return nonce + AESGCM(key).encrypt(nonce, msgspec.json.encode(value), None)
 
 
-def unseal(sealed: bytes, key: bytes, kind: type[T]) -> T:
+def unseal[T](sealed: bytes, key: bytes, kind: type[T]) -> T:
     return msgspec.json.decode(AESGCM(key).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None), type=kind)

@@ -72,7 +72,7 @@ class Backends:
         return await self._app(scope, receive, send)
 
     @contextmanager
-    def serving(self) -> Iterator["Backends"]:
+    def serving(self) -> Iterator[Backends]:
         server = uvicorn.Server(uvicorn.Config(self, log_config=None, timeout_graceful_shutdown=1))
         with socket.socket(proto=socket.IPPROTO_TCP) as listener:  # asyncio sets TCP_NODELAY only where that is named
             listener.bind(("127.0.0.1", 0))

@@ -58,7 +58,7 @@ class Clouds(Provider):
                         await response.write(frame)
                         await asyncio.sleep(0.01)
             return response
-        except (asyncio.CancelledError, ConnectionError):
+        except asyncio.CancelledError, ConnectionError:
             request.hung_up = True
             raise asyncio.CancelledError from None
 

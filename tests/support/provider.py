@@ -139,7 +139,7 @@ class Provider:
             self.requests.append(request)
             try:
                 return await _send(http, request, await decide(request))
-            except (asyncio.CancelledError, ConnectionError):
+            except asyncio.CancelledError, ConnectionError:
                 request.hung_up = True
                 raise asyncio.CancelledError from None
 

@@ -80,7 +80,7 @@ class Recorded:
         """System prompt, tools and history as a prompt cache compares them."""
         return WIRES[self.protocol].prefix(self.json)
 
-    def starts_with(self, earlier: "Recorded") -> bool:
+    def starts_with(self, earlier: Recorded) -> bool:
         return self.prefix[: len(earlier.prefix)] == earlier.prefix
 
     @property

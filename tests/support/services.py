@@ -71,7 +71,7 @@ class Service(ABC):
         assert self.process.poll() is None, f"{self.name} exited:\n{self._log.read_text()}"
         try:
             self._greet()
-        except (psycopg.OperationalError, redis.ConnectionError):
+        except psycopg.OperationalError, redis.ConnectionError:
             return False
         return True
 

@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # Only a guard against hanging: no test passes or fails by being fast.
 PATIENCE_S = 30.0
 
 
-def eventually(probe: Callable[[], T], what: str, timeout_s: float = PATIENCE_S) -> T:
+def eventually[T](probe: Callable[[], T], what: str, timeout_s: float = PATIENCE_S) -> T:
     """Return the probe's first truthy result."""
     started = time.monotonic()
     while not (result := probe()):

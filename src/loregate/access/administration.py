@@ -1,7 +1,6 @@
 """What every administrative change goes through."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from loregate.access import keyring
 from loregate.access.keyring import Keyring
@@ -11,22 +10,20 @@ from loregate.storage import Connection, accounts, installation
 from loregate.storage.accounts import Key
 from loregate.storage.database import Database
 
-T = TypeVar("T")
-
 
 class Administration:
     def __init__(self, database: Database, keys: Keyring) -> None:
         self._database = database
         self._keyring = keys
 
-    async def read(self, admin: Key, work: Callable[[Connection], T]) -> T:
+    async def read[T](self, admin: Key, work: Callable[[Connection], T]) -> T:
         def run(connection: Connection) -> T:
             require_admin(keyring.usable(accounts.get_key(connection, admin.id)))
             return work(connection)
 
         return await self._database.read(run)
 
-    async def change(self, admin: Key, work: Callable[[Connection], T]) -> T:
+    async def change[T](self, admin: Key, work: Callable[[Connection], T]) -> T:
         """It holds in this process at once, and in the others within a second."""
 
         def run(connection: Connection) -> T:

@@ -5,7 +5,7 @@ import hashlib
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import aiohttp
 import msgspec
@@ -24,8 +24,6 @@ from loregate.storage import Connection, accounts, installation, jobs
 from loregate.storage.accounts import Key, Limited, Subjects, named_owner
 from loregate.storage.database import Database
 from loregate.storage.view import View
-
-T = TypeVar("T")
 
 BAD_GATEWAY_TOKEN = "invalid_gateway_token"
 _FRESH_S = 0.9
@@ -116,7 +114,7 @@ class Hub:
             except Unauthenticated:
                 raise Forbidden("The hub no longer accepts the key that saved this turn.") from None
 
-    async def ask(self, route: str, key: Key | None, body: object, shape: type[T], timeout_ms: int) -> T:
+    async def ask[T](self, route: str, key: Key | None, body: object, shape: type[T], timeout_ms: int) -> T:
         return await self._post(route, self._user_token(key) if key else None, body, shape, timeout_ms)
 
     async def close(self) -> None:
@@ -151,7 +149,7 @@ class Hub:
             accounts.add_key(connection, key, key.id.encode())
         return key
 
-    async def _post(self, route: str, secret: str | None, body: object, shape: type[T], timeout_ms: int) -> T:
+    async def _post[T](self, route: str, secret: str | None, body: object, shape: type[T], timeout_ms: int) -> T:
         headers = {"content-type": "application/json", "x-gateway-token": self._token, "x-user-token": secret or ""}
         session = self._route.session(aiohttp.ClientTimeout())
         try:

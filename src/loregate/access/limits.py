@@ -46,7 +46,7 @@ def load_holders(connection: Connection, key: Key) -> Holders:
     limited: list[Limited] = [accounts.get_key(connection, key.id) or key]
     limited += [accounts.get(connection, "user", key.user_id) or Limited()] if key.user_id else []
     limited += [accounts.get(connection, "team", key.team_id) or Limited()] if key.team_id else []
-    holders = list(map(Holder, holder_names(key.id, key.user_id, key.team_id), limited))
+    holders = list(map(Holder, holder_names(key.id, key.user_id, key.team_id), limited, strict=True))
     return Holders(
         tuple(each for each in holders if each.limits.rpm or each.limits.tpm),
         tuple(each for each in holders if each.limits.max_concurrent),

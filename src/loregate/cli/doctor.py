@@ -128,7 +128,7 @@ async def _providers(site: Site) -> list[Finding]:
         await client.close()
 
 
-async def _provider(listing: "ModelListing", provider: "Provider") -> tuple[Status, str]:
+async def _provider(listing: ModelListing, provider: Provider) -> tuple[Status, str]:
     if not provider.kind.lists_models:
         return "skipped", "This kind lists no models, and any other call would cost money."
     return "ok", f"It lists {terminal.counted(len(await listing.fetch(provider, {})), 'model', 'models')}."

@@ -58,11 +58,11 @@ async def import_file(
 
 
 async def _import(
-    site: Site, reading: "Reading", size: int, user: str, subject: str | None, admin: bool, dry_run: bool
+    site: Site, reading: Reading, size: int, user: str, subject: str | None, admin: bool, dry_run: bool
 ) -> None:
     first = list[tuple[int, dict[str, Any]]]()
 
-    def records() -> Iterator["Record"]:
+    def records() -> Iterator[Record]:
         for number, given in reading.records:
             previewed = dry_run and len(first) < _PREVIEWED
             if (subject or previewed) and (fields := _fields(given)):
@@ -91,7 +91,7 @@ async def _import(
 
 
 async def _extract(
-    site: Site, reading: "Reading", user: str, subject: str | None, model: str | None, dry_run: bool, yes: bool
+    site: Site, reading: Reading, user: str, subject: str | None, model: str | None, dry_run: bool, yes: bool
 ) -> None:
     async with services(site, user, embeds=not dry_run, calls_models=True) as (graph, key):
         with terminal.progress("Reading"):
@@ -104,7 +104,7 @@ async def _extract(
         terminal.confirm("Extract?", yes or not estimate.turns)
         with terminal.progress("Extracting", estimate.turns) as reach:
 
-            def show(so_far: "Outcome") -> None:
+            def show(so_far: Outcome) -> None:
                 reach(estimate.turns - so_far.left)
                 if so_far.waiting:
                     terminal.note(f"Trying again: {so_far.waiting}")
@@ -119,7 +119,7 @@ async def _extract(
     return _fail_for(outcome.errors, outcome.failed + estimate.unreadable, reading)
 
 
-def _cost(estimate: "Estimate") -> str:
+def _cost(estimate: Estimate) -> str:
     price = "at a price that is not known" if estimate.cost_usd is None else f"about ${estimate.cost_usd:,.4f}"
     return (
         f"{terminal.counted(estimate.turns, 'turn', 'turns')} to extract ({estimate.already_extracted:,} done before): "
@@ -128,7 +128,7 @@ def _cost(estimate: "Estimate") -> str:
     )
 
 
-async def _pulled(records: Iterable["Record"]) -> AsyncIterator["Record"]:
+async def _pulled(records: Iterable[Record]) -> AsyncIterator[Record]:
     import asyncio
 
     while some := await asyncio.to_thread(lambda: list(islice(records, _PULLED_AT_ONCE))):
@@ -159,7 +159,7 @@ def _previewed(number: int, fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _fail_for(errors: list["Failure"], count: int, reading: "Reading") -> None:
+def _fail_for(errors: list[Failure], count: int, reading: Reading) -> None:
     place = "line" if reading.format in ("jsonl", "list", "csv") else "entry"
     for failure in errors[:_SHOWN_ERRORS]:
         terminal.note(f"{place} {failure.line}: {failure.message}")

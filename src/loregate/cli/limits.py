@@ -1,7 +1,5 @@
 """What keys, users and teams have alike: a name, limits and spend."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer

@@ -43,7 +43,7 @@ async def services(
     embeds: bool = False,
     calls_models: bool = False,
     erasing: bool = False,
-) -> AsyncIterator[tuple["Graph", "Key"]]:
+) -> AsyncIterator[tuple[Graph, Key]]:
     from loregate.access.command_line import acting
 
     if not erasing:  # an edge holds conversations, though no memories
@@ -209,13 +209,13 @@ async def erase(
     site.done(f"Erased {terminal.counted(count, 'memory', 'memories')}.", {"erased": count})
 
 
-def _shown(entry: "Entry") -> object:
+def _shown(entry: Entry) -> object:
     from loregate.memory.shapes import EntryOut
 
     return EntryOut.of(entry).model_dump(mode="json")
 
 
-def _table(entries: list["Entry"], heading: str, cell: Callable[["Entry"], object]) -> None:
+def _table(entries: list[Entry], heading: str, cell: Callable[[Entry], object]) -> None:
     from loregate.stamps import to_day
 
     rows = (

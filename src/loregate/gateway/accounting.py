@@ -46,7 +46,7 @@ class Accounting:
         prices: Prices,
         meter: Meter,
         metrics: Metrics,
-        traces: "Traces | None",
+        traces: Traces | None,
         *,
         log_prompts: bool,
     ) -> None:
@@ -55,7 +55,7 @@ class Accounting:
         self._keyring = keyring
         self._prices = prices
 
-    async def admit(self, call: Call, target: Target, sent: bytes) -> "Bill":
+    async def admit(self, call: Call, target: Target, sent: bytes) -> Bill:
         holders = await self._keyring.holders(call.key) if call.key else _NO_HOLDERS
         if call.purpose in _BACKGROUND:
             holders = Holders(budgeted=holders.budgeted)
@@ -100,13 +100,13 @@ class Bill:
     def logs(self) -> bool:
         return self._accounting.prompt_log is not None and self._call.purpose not in _BACKGROUND
 
-    def refused(self, status: int, body: bytes = b"null") -> "asyncio.Future[None] | None":
+    def refused(self, status: int, body: bytes = b"null") -> asyncio.Future[None] | None:
         """The provider did no work."""
         return self._settle(status, _NOTHING, False, body)
 
     def settle(
         self, status: int, protocol: Protocol, reported: Json | None, reply: Json | None
-    ) -> "asyncio.Future[None] | None":
+    ) -> asyncio.Future[None] | None:
         """In the provider's protocol. `reply` is needed where it is logged, and where usage has to be estimated."""
         usage = _NOTHING
         try:
@@ -123,7 +123,7 @@ class Bill:
             )
         return self._settle(status, usage, estimated, encode(reply) if self.logs else b"")
 
-    def _settle(self, status: int, usage: Usage, estimated: bool, reply: bytes) -> "asyncio.Future[None] | None":
+    def _settle(self, status: int, usage: Usage, estimated: bool, reply: bytes) -> asyncio.Future[None] | None:
         if not self.open:
             return None
         self.open = False

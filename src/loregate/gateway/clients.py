@@ -124,7 +124,7 @@ def is_side_request(request: Request, turn: list[Message]) -> bool:
     if metadata := headers.get("x-codex-turn-metadata"):
         try:
             codex = msgspec.json.decode(metadata, type=_CodexTurn)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return True
         if codex.request_kind != "turn" or codex.thread_source != "user":
             return True

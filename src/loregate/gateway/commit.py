@@ -23,7 +23,7 @@ async def commit(database: Database, request: Request, subject: str | None, step
             for step in steps:
                 step(connection)
 
-    def ended(write: "asyncio.Future[None]") -> None:
+    def ended(write: asyncio.Future[None]) -> None:
         if isinstance(error := write.exception(), Unavailable):
             warn_recurring("a turn could not be committed", request_id=request.id, cause=error.message)
         elif error:

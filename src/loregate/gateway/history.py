@@ -139,5 +139,5 @@ def _arguments(text: str) -> bytes:
     try:
         value: Any = msgspec.json.decode(text or "{}")
         return _encode_sorted(value)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text.encode()

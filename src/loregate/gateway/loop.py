@@ -173,7 +173,7 @@ class ToolLoop:
     async def _call(self, call: ToolCall) -> Result:
         try:
             arguments = msgspec.json.decode(call.arguments or "{}", type=Json)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return failed("The arguments are not a JSON object.")
         return await self._toolset.call(call.name, arguments)
 

@@ -77,7 +77,7 @@ class Terms(Struct, frozen=True):
     barred_by: str | None  # what keeps the answer from being made in several rounds
 
     @classmethod
-    def of(cls, request: Request) -> "Terms":
+    def of(cls, request: Request) -> Terms:
         options, body = request.protocol.options, request.body
         try:
             tools = frozenset(tool.name for tool in options.tools(body))

@@ -44,7 +44,7 @@ class Policy(Struct, frozen=True):
     def active(self) -> bool:
         return self.recall is State.ACTIVE or self.store is State.ACTIVE
 
-    def but(self, reason: str, **states: State) -> "Policy":
+    def but(self, reason: str, **states: State) -> Policy:
         """With those of the named halves that are active put in another state."""
         changed = {half: state for half, state in states.items() if getattr(self, half) is State.ACTIVE}
         return structs.replace(self, **changed, reason=reason) if changed else self
@@ -146,7 +146,7 @@ def _narrowest(names: list[str]) -> tuple[bool, bool]:
 def _header_config(request: Request) -> _HeaderConfig:
     try:
         return msgspec.json.decode(request.headers.get(CONFIG_HEADER, "{}"), type=_HeaderConfig)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise _Unreadable("malformed_header") from None
 
 

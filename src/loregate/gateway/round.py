@@ -73,7 +73,7 @@ class Round:
             self._given = data = await self._answer.read()
             try:
                 self._envelope = _decode_envelope(data)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 self._given = b"{}"
                 raise ProviderFailed(
                     f'Provider "{self.target.provider.name}" did not answer with a JSON object.'
@@ -144,7 +144,7 @@ class Round:
         self._answer.close()
         self._settle()
 
-    def _settle(self) -> "asyncio.Future[None] | None":
+    def _settle(self) -> asyncio.Future[None] | None:
         if not (bill := self._bill) or not bill.open:
             return None
         reply, usage, reply_id = None, self._envelope.usage, self._envelope.id

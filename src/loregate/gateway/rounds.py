@@ -68,7 +68,7 @@ class Rounds:
         """Whether a response to this model can be continued at its provider. A fallback would not have it."""
         try:
             target, *others = self._catalog.resolve(model)
-        except (BadRequest, NotFound):  # which the request is told in its turn
+        except BadRequest, NotFound:  # which the request is told in its turn
             return True
         return not others and target.provider.config.stores_responses and self.speaks(target, PROTOCOLS["responses"])
 

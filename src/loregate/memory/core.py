@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from msgspec import structs
 
@@ -18,8 +17,6 @@ from loregate.memory.search import Searcher
 from loregate.storage import Connection, memories
 from loregate.storage.database import READERS, Database
 from loregate.storage.memories import Indexed, Memory
-
-T = TypeVar("T")
 
 EMBED_TIMEOUT_S = 2.0
 _BULK_TIMEOUT_S = 120.0
@@ -38,7 +35,7 @@ class Core:
         # Searches that wait for a large index to be built must not take the threads that look up keys.
         self._search_threads = ThreadPoolExecutor(READERS, "search")
 
-    async def search(
+    async def search[T](
         self, queries: Sequence[Query], work: Callable[[Connection, list[Query]], T], timeout_s: float = EMBED_TIMEOUT_S
     ) -> T:
         """Runs `work` on the queries, with their vectors. Once begun it runs to its end, so an index that was built

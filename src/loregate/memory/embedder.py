@@ -39,7 +39,7 @@ class LocalBackend(Backend):
     def __init__(self, name: str) -> None:
         self._name = name
         self._model: Future[Model] = Future()
-        cores = min(os.cpu_count() or 1, 8)
+        cores = min(os.process_cpu_count() or 1, 8)
         self._urgent = ThreadPoolExecutor(cores, "embed")
         self._bulk = ThreadPoolExecutor(cores, "embed-bulk", initializer=_yield_to_other_threads)
 

@@ -122,5 +122,5 @@ def parse(answer: str) -> list[Fact]:
     try:
         text = answer[answer.index("{") : answer.rindex("}") + 1]
         return msgspec.json.decode(text, type=_Answer, strict=False).facts[:MOST_FACTS]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise ProviderFailed("The extraction model's answer is not the JSON that was asked for.") from None

@@ -33,11 +33,11 @@ class Postings(NamedTuple):
     counts: NDArray[np.uint8]
 
     @classmethod
-    def of(cls, terms: NDArray[np.uint32], rows: NDArray[np.int64]) -> "Postings":
+    def of(cls, terms: NDArray[np.uint32], rows: NDArray[np.int64]) -> Postings:
         pairs, counts = np.unique(terms.astype(np.uint64) << np.uint64(32) | rows.astype(np.uint64), return_counts=True)
         return cls((pairs >> np.uint64(32)).astype(np.uint32), pairs.astype(np.int32), counts.clip(0, 255).astype("u1"))
 
-    def merge(self, later: "Postings") -> "Postings":
+    def merge(self, later: Postings) -> Postings:
         places = self.terms.searchsorted(later.terms, "right")
         return Postings(
             np.insert(self.terms, places, later.terms),

@@ -34,23 +34,23 @@ class Query(Struct, frozen=True):
         return _focus(sentences.clip(text.strip(), _MOST_CHARACTERS))
 
     @classmethod
-    def of(cls, text: str) -> "Query":
+    def of(cls, text: str) -> Query:
         query = cls._of(sentences.clip(text.strip(), _MOST_CHARACTERS), cls.focus_of(text))
         return structs.replace(query, dates=dates.named_in(query.focus, datetime.now(UTC)))
 
     @classmethod
-    def of_follow_up(cls, before: str, text: str) -> "Query | None":
+    def of_follow_up(cls, before: str, text: str) -> Query | None:
         """A short message, such as "and in production?", together with the one before it."""
         short = len(text) < FOCUS_CHARACTERS // 2 and len(terms.words(text)) <= _FOLLOW_UP_WORDS
         return cls.of(f"{cls.focus_of(before)[-FOCUS_CHARACTERS // 2 :]} {text}") if before and short else None
 
     @classmethod
-    def of_statement(cls, text: str) -> "Query":
+    def of_statement(cls, text: str) -> Query:
         """For finding what bears on all of a text, not only on its question."""
         return cls._of(text, sentences.clip(text, 4 * FOCUS_CHARACTERS))
 
     @classmethod
-    def _of(cls, text: str, focus: str) -> "Query":
+    def _of(cls, text: str, focus: str) -> Query:
         words = {terms.term(word): word for word in terms.words(focus)}
         weights = dict.fromkeys(words, 1.0)
         if focus != text:

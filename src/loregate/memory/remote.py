@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from cachetools import TTLCache
 from msgspec import Struct, structs
@@ -24,8 +24,6 @@ from loregate.storage.accounts import Key
 from loregate.storage.database import Database
 from loregate.storage.jobs import Job
 from loregate.storage.ledger import Quote
-
-T = TypeVar("T")
 
 MOST_IDS = 5000
 
@@ -76,7 +74,7 @@ class _Line:
         if not self._answered:
             raise Unavailable("The memory hub does not answer.", code="hub_unavailable")
 
-    async def ask(self, route: str, shape: type[T], timeout_ms: int, fields: dict[str, Any], **ours: Any) -> T:
+    async def ask[T](self, route: str, shape: type[T], timeout_ms: int, fields: dict[str, Any], **ours: Any) -> T:
         body = fields if self.plain else fields | ours | {"subject": self._subject or None}
         return await self._hub.ask(route, self._key, body, shape, timeout_ms)
 

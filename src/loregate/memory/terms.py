@@ -47,7 +47,7 @@ def words(text: str) -> list[str]:
         text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text))).replace("’", "'")
         for run in _UNSPACED_RUN.findall(text):
             found += run
-            found += map(str.__add__, run, run[1:])
+            found += map(str.__add__, run, run[1:], strict=False)
         text = _UNSPACED_RUN.sub(" ", text)
     for word in _WORD.findall(text.casefold()):
         if not word.isalnum():

@@ -1,7 +1,7 @@
 """A request's JSON body, decoded no deeper than its top level until something asks for a field."""
 
 import re
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 from stringzilla import contains
@@ -9,7 +9,6 @@ from stringzilla import contains
 from loregate.errors import BadRequest
 
 Json = dict[str, Any]
-T = TypeVar("T")
 
 # What reading JSON of the wrong shape raises.
 MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError, RecursionError)
@@ -61,7 +60,7 @@ class Body:
                 raise BadRequest(f"{name}: not valid JSON: {error}", code="invalid_json", param=name) from None
         return self._decoded[name]
 
-    def typed(self, name: str, kind: type[T]) -> T | None:
+    def typed[T](self, name: str, kind: type[T]) -> T | None:
         """The field, or None where it is absent or null."""
         value = self.get(name)
         if value is None or type(value) is kind:
@@ -74,10 +73,10 @@ class Body:
         value = self.fields.get(name)
         return bool(value) and (len(self.fields[name]) > 64 or bool(self.get(name)))
 
-    def replace(self, **fields: Any) -> "Body":
+    def replace(self, **fields: Any) -> Body:
         return Body(self.fields | fields)
 
-    def nested(self, name: str, **fields: Any) -> "Body":
+    def nested(self, name: str, **fields: Any) -> Body:
         """With these set within the object `name`. None removes one, and an object that is left empty goes too."""
         inner = {k: v for k, v in ((self.typed(name, dict) or {}) | fields).items() if v is not None}
         return self.replace(**{name: inner}) if inner else self.without(name)
@@ -89,7 +88,7 @@ class Body:
         data = memoryview(value if type(value) is msgspec.Raw else encode(value))
         return any(contains(data, text) for text in texts)
 
-    def without(self, *names: str) -> "Body":
+    def without(self, *names: str) -> Body:
         return Body({name: value for name, value in self.fields.items() if name not in names})
 
     def encode(self) -> bytes:

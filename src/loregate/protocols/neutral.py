@@ -33,7 +33,7 @@ class ToolCall(Struct, frozen=True):
 
 class ToolResult(Struct, frozen=True):
     call_id: str
-    parts: "list[Part]"
+    parts: list[Part]
     is_error: bool = False
 
 

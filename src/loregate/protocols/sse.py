@@ -68,7 +68,7 @@ def parse(frame: bytes) -> Json | None:
         data = b"\n".join(line[5:] for line in frame.split(b"\n") if line.startswith(b"data:"))
     try:
         return _decode(data)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         if data.strip() == b"[DONE]":
             return DONE
         if data.strip():

@@ -44,7 +44,7 @@ class Inference:
         via: str,
         most_bytes: int,
         metrics: Metrics,
-        traces: "Traces | None",
+        traces: Traces | None,
         other_routes: App,
     ) -> None:
         self._metrics, self._traces = metrics, traces

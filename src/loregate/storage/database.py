@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -14,9 +14,6 @@ from sqlalchemy import Connection
 from loregate.config import Config
 from loregate.errors import StartupError, Unavailable
 from loregate.storage.engines import ENGINES, IN_MEMORY, Engine
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 READERS = 4
 PROBE_INTERVAL_S = 0.5
@@ -36,7 +33,7 @@ class Database:
         self._asked_at: float | None = None  # since when probes have had no answer
 
     @classmethod
-    def open(cls, config: Config) -> "Database":
+    def open(cls, config: Config) -> Database:
         setting = "database_url" if config.database_url else "data_dir"
         try:
             url = sa.URL.create("sqlite", database=str(config.data_dir / "loregate.db"))
@@ -72,33 +69,33 @@ class Database:
             yield connection
             connection.commit()
 
-    def read(
+    def read[**P, T](
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> "asyncio.Future[T]":
+    ) -> asyncio.Future[T]:
         return self.read_on(self._readers, work, *args, **kwargs)
 
-    def read_on(
+    def read_on[**P, T](
         self,
         threads: ThreadPoolExecutor,
         work: Callable[Concatenate[Connection, P], T],
         *args: P.args,
         **kwargs: P.kwargs,
-    ) -> "asyncio.Future[T]":
+    ) -> asyncio.Future[T]:
         def run() -> T:
             with self.reading() as connection:
                 return _reconnecting(connection, work, *args, **kwargs)
 
         return self._submit(threads, run)
 
-    def write(
+    def write[**P, T](
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> "asyncio.Future[T]":
+    ) -> asyncio.Future[T]:
         """Run `work` as one transaction, while no other runs."""
         return self.write_in(None, work, *args, **kwargs)
 
-    def write_in(
+    def write_in[**P, T](
         self, scope: str | None, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> "asyncio.Future[T]":
+    ) -> asyncio.Future[T]:
         """For work that keeps to one owner's rows, or to one part's: those of other scopes may run beside it."""
 
         def run() -> T:
@@ -119,7 +116,7 @@ class Database:
         if self.shared:
             await asyncio.get_running_loop().run_in_executor(self._prober, run)
 
-    def _submit(self, threads: ThreadPoolExecutor, run: Callable[[], T]) -> "asyncio.Future[T]":
+    def _submit[T](self, threads: ThreadPoolExecutor, run: Callable[[], T]) -> asyncio.Future[T]:
         loop = asyncio.get_running_loop()
         if not (asked_at := self._asked_at) or time.monotonic() - asked_at < _LONGEST_SILENCE_S:
             return loop.run_in_executor(threads, run)
@@ -139,7 +136,7 @@ class Database:
         self.engine.dispose()
 
 
-def _reconnecting(
+def _reconnecting[**P, T](
     connection: Connection, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
 ) -> T:
     """For work that changes nothing: the server may have restarted since the connection was last used."""

@@ -6,7 +6,7 @@ one statement, and come out as one JSON text where that can hold them.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain, islice
+from itertools import batched, chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -60,8 +60,7 @@ class Prepared:
         plan = self._plan(connection.dialect, {})
         assert plan.names == self._columns
         head, values = plan.text.split(" VALUES ")
-        waiting = iter(rows)
-        while some := list(islice(waiting, _ROWS_AT_ONCE)):
+        for some in batched(rows, _ROWS_AT_ONCE, strict=False):
             _run(connection, f"{head} VALUES {', '.join([values] * len(some))}", list(chain.from_iterable(some)))
 
     def _plan(self, dialect: Dialect, sizes: Mapping[str, int]) -> _Plan:

@@ -1,15 +1,13 @@
 """Helpers for statements, and rows as records."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from msgspec import Struct
 from sqlalchemy.dialects import postgresql
 
 from loregate.storage.prepared import Prepared
-
-T = TypeVar("T")
 
 _MOST_PARAMETERS = 4096
 
@@ -24,13 +22,13 @@ def select(table: sa.Table, record: type[Struct]) -> sa.Select[*tuple[Any, ...]]
     return sa.select(*(table.c[name] for name in record.__struct_fields__))
 
 
-def every(connection: sa.Connection, record: type[T], query: sa.Executable, **parameters: Any) -> list[T]:
+def every[T](connection: sa.Connection, record: type[T], query: sa.Executable, **parameters: Any) -> list[T]:
     rows = connection.execute(query, parameters)
     names = list(rows.keys())
     return [record(**dict(zip(names, row, strict=True))) for row in rows.all()]
 
 
-def first(connection: sa.Connection, record: type[T], query: sa.Executable, **parameters: Any) -> T | None:
+def first[T](connection: sa.Connection, record: type[T], query: sa.Executable, **parameters: Any) -> T | None:
     return next(iter(every(connection, record, query, **parameters)), None)
 
 
@@ -39,7 +37,7 @@ def equal(table: sa.Table, **values: Any) -> list[sa.ColumnElement[bool]]:
     return [table.c[name] == value for name, value in values.items() if value is not None]
 
 
-def chunks(values: Sequence[T]) -> Iterator[list[T]]:
+def chunks[T](values: Sequence[T]) -> Iterator[list[T]]:
     """Pieces that are short enough for one IN list."""
     return (list(values[start : start + _MOST_PARAMETERS]) for start in range(0, len(values), _MOST_PARAMETERS))
 

@@ -49,7 +49,7 @@ class Metrics:
         return self._instruments.exposition(backlog, os.environ.get(_FOLDER_VARIABLE))
 
     @cached_property
-    def _instruments(self) -> "Instruments":
+    def _instruments(self) -> Instruments:
         from loregate.telemetry.instruments import Instruments
 
         return Instruments({target.name for targets in self._catalog.aliases.values() for target in targets})

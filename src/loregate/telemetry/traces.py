@@ -39,7 +39,7 @@ class Traces:
             finally:
                 self._describe(span, request)
 
-    def round(self, target: Target, purpose: str) -> "RoundSpan":
+    def round(self, target: Target, purpose: str) -> RoundSpan:
         operation = "embeddings" if purpose.endswith("embedding") else "chat"
         known = {
             "gen_ai.operation.name": operation,

@@ -1,7 +1,6 @@
 """What the outside toolsets share: reading a request's entry, and calling a JSON service."""
 
 from contextlib import AbstractAsyncContextManager
-from typing import TypeVar
 
 import aiohttp
 import msgspec
@@ -12,7 +11,6 @@ from loregate.errors import BadRequest, ProviderFailed
 from loregate.protocols.body import Json
 from loregate.tools.base import Toolset
 
-T = TypeVar("T")
 Opening = AbstractAsyncContextManager[Toolset]
 
 _MAX_ANSWER_BYTES = 8 * 2**20
@@ -31,7 +29,7 @@ class Entry(Struct, forbid_unknown_fields=True, kw_only=True):
     purpose_hint: str | None = None
 
 
-def parsed(entry: object, shape: type[T], where: str) -> T:
+def parsed[T](entry: object, shape: type[T], where: str) -> T:
     try:
         return msgspec.convert(entry, shape)
     except msgspec.ValidationError as error:
@@ -48,11 +46,11 @@ class Service:
     def __init__(self, title: str, url: str, session: aiohttp.ClientSession) -> None:
         self._title, self._url, self._session = title, URL(url), session
 
-    async def ask(self, method: str, path: str, shape: type[T], *, body: Json | None = None, **query: str) -> T:
+    async def ask[T](self, method: str, path: str, shape: type[T], *, body: Json | None = None, **query: str) -> T:
         answer = await self.send(method, path, body=body, query=query)
         try:
             return msgspec.json.decode(answer, type=shape)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise BackendFailed(f"{self._title} did not answer with the expected JSON.") from None
 
     async def send(

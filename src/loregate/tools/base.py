@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -11,8 +10,6 @@ from loregate.errors import BadRequest
 from loregate.protocols.body import Json
 from loregate.protocols.neutral import Tool
 from loregate.storage.ledger import Quote
-
-T = TypeVar("T")
 
 
 class Result(Struct, frozen=True):
@@ -36,7 +33,7 @@ class Toolset(ABC):
         """Calls may run at once, and be cancelled. A `LoregateError` goes to the model as a tool error."""
 
 
-def checked(arguments: Json, shape: type[T]) -> T:
+def checked[T](arguments: Json, shape: type[T]) -> T:
     try:
         return msgspec.convert(arguments, shape, strict=False)
     except msgspec.ValidationError as error:

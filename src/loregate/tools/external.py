@@ -110,7 +110,7 @@ class ExternalTools:
                 self._sandbox = await self._resources.enter_async_context(module.running(self._config.code_execution))
         yield self._sandbox.toolset(hint)
 
-    async def _mcp_servers(self) -> "McpServers":
+    async def _mcp_servers(self) -> McpServers:
         if not self._config.mcp_servers and not self._config.mcp_url_prefixes:
             raise not_configured("MCP", "tools.mcp_servers or tools.mcp_url_prefixes")
         if self._mcp is None:

@@ -43,7 +43,7 @@ class _Place(NamedTuple):
     query: bytes
 
     @classmethod
-    def of(cls, url: httpx2.URL) -> "_Place":
+    def of(cls, url: httpx2.URL) -> _Place:
         return cls((url.scheme, url.raw_host, url.port, *url.path.rstrip("/").split("/")), url.query)
 
 
@@ -77,7 +77,7 @@ class McpServers:
     def _by_url(self, entry: _Entry, where: str) -> Opening:
         try:
             url = httpx2.URL(entry.url or "")
-        except (httpx2.InvalidURL, ValueError):
+        except httpx2.InvalidURL, ValueError:
             raise BadRequest(f"{where}.url: not a valid URL.", param=f"{where}.url") from None
         if not self._lists(url):
             message = f"{where}.url: not allowed by the settings tools.mcp_servers and tools.mcp_url_prefixes."

@@ -52,7 +52,7 @@ def _ending_in_text(code: str) -> str:
     so that is made inside the sandbox, under its limits."""
     try:
         statements = ast.parse(code, _FILE).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         statements = []  # the sandbox says what is wrong
     if not statements or not isinstance(last := statements[-1], ast.Expr):
         return f"{code}\n\nNone"

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable
-from typing import Any, TypeVar
+from typing import Any
 
 from loregate.access.counters.base import Ticket, Traffic
 from loregate.access.counters.local import LocalTraffic
@@ -15,8 +15,6 @@ from loregate.stamps import DAY, SECOND, new_id, now
 from loregate.storage import usage
 from loregate.storage.database import Database
 from loregate.storage.usage import UsageRow
-
-T = TypeVar("T")
 
 RECOVERY_INTERVAL_S = 0.5
 _PATIENCE_S = 3
@@ -54,7 +52,7 @@ class Counters:
         self._local.admit(ticket := Ticket(holders, moment // SECOND, estimate))
         return ticket
 
-    def settle(self, ticket: Ticket, row: UsageRow) -> "asyncio.Future[Any] | None":
+    def settle(self, ticket: Ticket, row: UsageRow) -> asyncio.Future[Any] | None:
         """Other processes see the round as over once the future, if there is one, is done."""
         self._meter.add(row)
         for name in holder_names(row.key_id, row.user_id, row.team_id) if row.cost_usd and self._spent else ():
@@ -97,13 +95,13 @@ class Counters:
         admission = asyncio.ensure_future(self._shared.admit(ticket))
         try:
             await _in_time(asyncio.shield(admission))
-        except (asyncio.CancelledError, Unavailable):  # if it gets a place after all, that is given back
+        except asyncio.CancelledError, Unavailable:  # if it gets a place after all, that is given back
             admission.add_done_callback(lambda done: done.exception() or self._later(ticket, None))
             raise
         self._flying[ticket.id] = ticket
         return ticket
 
-    def _later(self, ticket: Ticket, row: UsageRow | None) -> "asyncio.Future[None]":
+    def _later(self, ticket: Ticket, row: UsageRow | None) -> asyncio.Future[None]:
         async def settle() -> None:
             try:
                 if ticket.id:
@@ -119,7 +117,7 @@ class Counters:
         return settling
 
 
-async def _in_time(answer: Awaitable[T]) -> T:
+async def _in_time[T](answer: Awaitable[T]) -> T:
     try:
         async with asyncio.timeout(_PATIENCE_S):
             return await answer

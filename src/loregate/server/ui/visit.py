@@ -1,7 +1,7 @@
 """What a page can ask for: the signed-in key and the posted form, which has been checked against forgery."""
 
 import hmac
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from urllib.parse import parse_qsl, quote
 
 from fastapi import Depends, Request, Response
@@ -14,8 +14,6 @@ from loregate.errors import Forbidden
 from loregate.server.api.context import Using
 from loregate.storage.accounts import Key
 
-M = TypeVar("M", bound=BaseModel)
-
 COOKIE = "loregate_session"
 
 
@@ -23,7 +21,7 @@ class Fields(ImmutableMultiDict[str, str]):
     def text(self, name: str) -> str:
         return self.get(name, "").strip()
 
-    def read(self, form: type[M], *names: str, **more: Any) -> M:
+    def read[M: BaseModel](self, form: type[M], *names: str, **more: Any) -> M:
         """A browser sends every field, and as text: an empty one has no value."""
         return form.model_validate({name: self.text(name) or None for name in names} | more, strict=False)
 

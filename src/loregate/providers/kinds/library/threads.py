@@ -5,17 +5,15 @@ import threading
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import aclosing, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from loregate.providers.answer import Answer, Headers, timed_out
-
-T = TypeVar("T")
 
 
 class _InPlace(ThreadPoolExecutor):
     """For a loop that serves one call. A pool's threads would hold up the process's exit."""
 
-    def submit(self, function: Callable[..., T], /, *arguments: Any, **named: Any) -> Future[T]:
+    def submit[T](self, function: Callable[..., T], /, *arguments: Any, **named: Any) -> Future[T]:
         future: Future[T] = Future()
         try:
             future.set_result(function(*arguments, **named))
