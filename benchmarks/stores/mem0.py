@@ -51,7 +51,7 @@ async def mem0_store(python: Path, upstream: Upstream) -> AsyncIterator[Mem0Stor
 
 
 def add_mem0_option(parser: argparse.ArgumentParser) -> None:
-    needs = "a Python, 3.11 or later, that has mem0ai, fastembed, spacy and its model en_core_web_sm"
+    needs = "a Python, 3.14 or later, that has mem0ai, fastembed, spacy and its model en_core_web_sm"
     parser.add_argument("--mem0", type=executable, metavar="PYTHON", help=needs)
 
 

@@ -3,16 +3,18 @@
 import http.client
 import json
 import time
+from contextlib import suppress
 
 import httpx2
+import openai
 import pytest
 
 from tests.support.caller import NO_MEMORY, error_message, ok
 from tests.support.conversation import API_ERRORS, MODEL
-from tests.support.replies import Gate, Raw, Reply
+from tests.support.replies import Gate, Raw, Reply, ToolCall
 from tests.support.sse import parse_events
 from tests.support.waiting import PATIENCE_S, eventually
-from tests.support.wire import PATHS, every_pair
+from tests.support.wire import PATHS, PROTOCOLS, every_pair
 
 ROUTES = [*PATHS.items(), ("messages", "/v1/messages/count_tokens"), ("chat", "/v1/embeddings")]
 JSON = {"content-type": "application/json"}
@@ -82,14 +84,61 @@ def test_odd_content_is_the_providers_to_judge_and_never_a_server_error(provider
         assert response.status_code in (200, 400), (content, response.text)
 
 
-def test_absurd_nesting_is_400(user, protocol):
-    body = json.dumps(user.conversation(protocol).body("PLACE")).replace('"PLACE"', "[" * 100_000 + "]" * 100_000)
+@every_pair
+@pytest.mark.parametrize("levels", [201, 5_000, 100_000, 2_000_000])
+def test_absurd_nesting_is_400(user, protocol, levels):
+    body = json.dumps(user.conversation(protocol).body("PLACE")).replace('"PLACE"', "[" * levels + "]" * levels)
 
     response = user.http.post(PATHS[protocol], content=body, headers=JSON)
 
     assert response.status_code == 400
     assert "nest" in error_message(response, protocol).lower()
     assert user.ask("Still there?", protocol).text.startswith("Still there?")
+
+
+@pytest.mark.parametrize("levels", [600, 5_000, 25_000, 200_000])
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/memory", {"key": "deep", "value": "text", "metadata": "PLACE"}),
+        ("/v1/conversations", {"items": [{"role": "user", "content": "Hello", "more": "PLACE"}]}),
+        ("/memory/v2/entries", {"content": "PLACE"}),
+        ("/memory/v2/search", {"query": "port", "unknown": "PLACE"}),
+        ("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "x", "arguments": "PLACE"}}),
+    ],
+)
+def test_deep_json_is_a_client_error_on_the_other_apis(user, path, body, levels):
+    deep = json.dumps(body).replace('"PLACE"', "[" * levels + "]" * levels)
+
+    response = user.http.post(path, content=deep, headers=JSON | {"accept": "application/json, text/event-stream"})
+
+    assert response.status_code in (400, 422)
+    assert len(response.content) < 2000
+
+
+@pytest.mark.parametrize("levels", [600, 25_000, 200_000])
+def test_a_deeply_nested_line_of_an_import_is_refused_alone(user, levels):
+    lines = ['{"content": ' + "[" * levels + "]" * levels + "}", '{"content": "Wren has three nodes"}']
+
+    ok(user.http.post("/memory/v2/import", content="\n".join(lines)))
+
+    assert user.contents() == ["Wren has three nodes"]
+
+
+@pytest.mark.parametrize("upstream", PROTOCOLS)
+@pytest.mark.parametrize("levels", [150, 600, 5_000, 25_000, 200_000])
+def test_deep_json_inside_a_calls_arguments_is_never_a_server_error(provider, user, upstream, levels):
+    deep = '{"query": ' + "[" * levels + "]" * levels + "}"
+    chat = user.conversation("chat", tools=["look"])
+    provider.chat.queue(Reply(tool_calls=[ToolCall("look", {"query": "PLACE"})]), "ok")
+    chat.say("Look it up")
+    chat.history[-1]["tool_calls"][0]["function"]["arguments"] = deep
+
+    with suppress(openai.BadRequestError):
+        chat.answer_tools()
+
+    provider.chat.always("ok")
+    assert user.ask("Still there?").text == "ok"
 
 
 @pytest.mark.parametrize(("protocol", "path"), [*PATHS.items(), (None, "/memory/v2/entries")])

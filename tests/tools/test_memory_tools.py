@@ -331,3 +331,12 @@ def test_permissions_are_read_again_at_each_call(gateway, provider, user, change
     assert asked.result().status_code in ((200, 401) if change == "the key" else (200,))
     assert not any("8764" in request.text for request in provider.chat.requests)
     assert owner.contents() == [STORED]
+
+
+@pytest.mark.parametrize("levels", [600, 5_000, 25_000, 200_000])
+def test_deeply_nested_arguments_are_the_calls_error(provider, user, levels):
+    call = ToolCall(search().name, written='{"query": ' + "[" * levels + "]" * levels + "}")
+
+    (result,) = use_tools(user, provider, "Hello", call, protocol="chat")
+
+    assert "arguments" in result or "query" in result

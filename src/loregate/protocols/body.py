@@ -1,5 +1,6 @@
 """A request's JSON body, decoded no deeper than its top level until something asks for a field."""
 
+import gc
 import re
 from typing import Any, Self
 
@@ -13,12 +14,24 @@ Json = dict[str, Any]
 # What reading JSON of the wrong shape raises.
 MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError, RecursionError)
 
+MOST_LEVELS = 200
+_TOO_DEEP = f"is nested more than {MOST_LEVELS} levels deep."
+
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
 _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 # JavaScript clients that cut a string inside an emoji send half of a surrogate pair; the group matches such a half.
 _ESCAPE = re.compile(rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w))")
+
+
+def shallow[T](value: T) -> T:
+    """Raises RecursionError past `MOST_LEVELS`. The decoder's only limit is the stack, which is tens of thousands."""
+    level: list[Any] = [value]
+    for _ in range(MOST_LEVELS + 1):
+        if not (level := gc.get_referents(*level)):  # what these arrays and objects hold, without a loop in Python
+            return value
+    raise RecursionError
 
 
 class Body:
@@ -37,7 +50,7 @@ class Body:
         except msgspec.ValidationError:
             raise BadRequest("The request body must be a JSON object.", code="invalid_json") from None
         except RecursionError:
-            raise BadRequest("The request body's JSON is nested too deeply.", code="invalid_json") from None
+            raise BadRequest(f"The request body's JSON {_TOO_DEEP}", code="invalid_json") from None
         except ValueError as error:
             if any(escape[1] for escape in _ESCAPE.finditer(data)):
                 raise BadRequest(
@@ -55,8 +68,10 @@ class Body:
             return value
         if name not in self._decoded:
             try:
-                self._decoded[name] = _decode(value)
-            except (ValueError, RecursionError) as error:
+                self._decoded[name] = shallow(_decode(value))
+            except RecursionError:
+                raise BadRequest(f"{name}: the JSON {_TOO_DEEP}", code="invalid_json", param=name) from None
+            except ValueError as error:
                 raise BadRequest(f"{name}: not valid JSON: {error}", code="invalid_json", param=name) from None
         return self._decoded[name]
 
