@@ -34,7 +34,7 @@ def main() -> None:
     slow.set_defaults(run=slow_streams)
     soak = commands.add_parser("soak", help="memory and file descriptors under steady load, with memory on")
     soak.add_argument("--minutes", type=float, default=10)
-    soak.add_argument("--rate", type=float, default=60, help="the most requests a second")
+    soak.add_argument("--rate", type=float, default=200, help="the most requests a second")
     soak.set_defaults(run=endurance.soak)
     options = vars(parser.parse_args())
     with reported():

@@ -18,7 +18,7 @@ from tests.support.gateway import EMBEDDING_MODEL, Gateway, config_for
 from tests.support.provider import Provider
 
 _SAMPLES = 10
-# From the middle of a soak, when the caches are warm, to its end.
+_WARM_UP_REQUESTS = 25_000  # until about then, bounded caches are still filling
 _MOST_GROWTH = 0.02
 _MOST_FURTHER_DESCRIPTORS = 8
 
@@ -34,19 +34,17 @@ def kills(count: int) -> None:
 
 
 def soak(minutes: float, rate: float) -> None:
-    """The users erase their memories after each sample, so that a growing store cannot pass for a leak, or hide one.
-
-    The bounded caches of words take about 10,000 of these requests to fill, which must happen in the first half.
-    """
+    """The users erase their memories after each sample, so that a growing store cannot pass for a leak, or hide one."""
     with _gateway() as (gateway, provider):
         extract_everything(provider)
         process, callers = psutil.Process(gateway.process.pid), [gateway.new_user() for _ in range(4)]
-        samples, began, requests = [], time.monotonic(), 0
-        print("| minute | requests | RSS | descriptors |\n| ---: | ---: | ---: | ---: |")
-        for number in range(1, _SAMPLES + 1):
-            minute, readings = minutes * number / _SAMPLES, []
+        requests = 0
+
+        def sample(title: str, seconds: float) -> tuple[float, float]:
+            nonlocal requests
+            readings, end = [], time.monotonic() + seconds
             with Load(callers, pause_s=len(callers) / rate) as load:
-                while not readings or time.monotonic() < began + 60 * minute:
+                while not readings or time.monotonic() < end:
                     time.sleep(1)
                     readings.append((process.memory_info().rss, process.num_fds()))
             _check(load.audit())
@@ -55,12 +53,17 @@ def soak(minutes: float, rate: float) -> None:
             for caller in callers:
                 ok(caller.http.post("/memory/v2/erase", json={"user_id": caller.id}))
             rss, descriptors = map(median, zip(*readings, strict=True))
-            samples.append((rss, descriptors))
             requests += len(load.answers)
-            print(f"| {minute:g} | {requests:,} | {rss / 1e6:.1f} MB | {descriptors:g} |", flush=True)
-    middle, last = samples[_SAMPLES // 2 - 1], samples[-1]
-    if last[0] > middle[0] * (1 + _MOST_GROWTH) or last[1] > middle[1] + _MOST_FURTHER_DESCRIPTORS:
-        raise BenchmarkError("memory or descriptors were still growing in the second half")
+            print(f"| {title} | {requests:,} | {rss / 1e6:.1f} MB | {descriptors:g} |", flush=True)
+            return rss, descriptors
+
+        print("| minute | requests | RSS | descriptors |\n| ---: | ---: | ---: | ---: |")
+        step = minutes / _SAMPLES
+        while requests < _WARM_UP_REQUESTS:
+            sample("warm-up", 60 * step)
+        first, *_, last = (sample(f"{step * number:g}", 60 * step) for number in range(1, _SAMPLES + 1))
+    if last[0] > first[0] * (1 + _MOST_GROWTH) or last[1] > first[1] + _MOST_FURTHER_DESCRIPTORS:
+        raise BenchmarkError("memory or descriptors were still growing after the warm-up")
 
 
 def _check(audit: Audit) -> None:

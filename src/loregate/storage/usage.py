@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 from sqlalchemy import Connection
 
 from loregate.storage import sql
+from loregate.storage.prepared import Prepared
 from loregate.storage.tables import prompts, spend, usage
 
 
@@ -46,8 +47,10 @@ _spend = sql.upsert(spend)
 _ADD_SPEND = _spend.on_conflict_do_update(
     index_elements=["holder", "day"], set_={"usd": spend.c.usd + _spend.excluded.usd}
 )
-_SPENT = sa.select(sa.func.coalesce(sa.func.sum(spend.c.usd), 0.0)).where(
-    spend.c.holder == sa.bindparam("holder"), spend.c.day >= sa.bindparam("first")
+_SPENT = Prepared(
+    sa.select(sa.func.sum(spend.c.usd)).where(
+        spend.c.holder == sa.bindparam("holder"), spend.c.day >= sa.bindparam("first")
+    )
 )
 
 
@@ -64,7 +67,7 @@ def add_spend(connection: Connection, amounts: Mapping[tuple[str, int], float]) 
 
 
 def spent(connection: Connection, holder: str, first_day: int) -> float:
-    return float(connection.execute(_SPENT, {"holder": holder, "first": first_day}).scalar_one())
+    return float(_SPENT(connection, holder=holder, first=first_day)[0][0] or 0)
 
 
 def forget_spend(connection: Connection, holder: str) -> None:
