@@ -18,7 +18,7 @@ from tests.support.gateway import EMBEDDING_MODEL, Gateway, config_for
 from tests.support.provider import Provider
 
 _SAMPLES = 10
-_WARM_UP_REQUESTS = 25_000  # until about then, bounded caches are still filling
+_WARM_UP_REQUESTS = 15_000  # until about then, bounded caches are still filling
 _MOST_GROWTH = 0.02
 _MOST_FURTHER_DESCRIPTORS = 8
 

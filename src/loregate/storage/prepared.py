@@ -26,6 +26,11 @@ class _Plan(NamedTuple):
     packed: bool
 
 
+def padded[T](values: Sequence[T]) -> list[T]:
+    """For an IN: the last value again, up to a power of two. Each length is a statement that connections keep."""
+    return [*values, *[values[-1]] * ((1 << (len(values) - 1).bit_length()) - len(values))]
+
+
 class Prepared:
     """Parameters are strings, numbers, bytes and None; or a list of those, which must not be empty, for an IN."""
 
@@ -35,16 +40,13 @@ class Prepared:
         self._plans: dict[tuple[object, ...], _Plan] = {}
 
     def __call__(self, connection: Connection, **values: Any) -> list[Any]:
-        # Lists are padded to a power of two, so that there are few texts to compile and for the database to keep.
-        sizes = {name: 1 << (len(each) - 1).bit_length() for name, each in values.items() if type(each) is list}
-        plan, arguments = self._plan(connection.dialect, sizes), []
+        lists = {name: padded(each) for name, each in values.items() if type(each) is list}
+        plan, arguments = self._plan(connection.dialect, {name: len(each) for name, each in lists.items()}), []
         for name in plan.names:
-            value = values[name] if name in values else plan.constants[name]
-            if name in sizes:
-                arguments += value
-                arguments += [value[-1]] * (sizes[name] - len(value))
+            if name in lists:
+                arguments += lists[name]
             else:
-                arguments.append(value)
+                arguments.append(values[name] if name in values else plan.constants[name])
         rows = _run(connection, plan.text, arguments)
         if plan.packed:
             rows = msgspec.json.decode(rows[0][0])

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from msgspec import Struct
 from sqlalchemy.dialects import postgresql
 
-from loregate.storage.prepared import Prepared
+from loregate.storage.prepared import Prepared, padded
 
 _MOST_PARAMETERS = 4096
 
@@ -38,8 +38,8 @@ def equal(table: sa.Table, **values: Any) -> list[sa.ColumnElement[bool]]:
 
 
 def chunks[T](values: Sequence[T]) -> Iterator[list[T]]:
-    """Pieces that are short enough for one IN list."""
-    return (list(values[start : start + _MOST_PARAMETERS]) for start in range(0, len(values), _MOST_PARAMETERS))
+    """Padded pieces that are short enough for one IN list."""
+    return (padded(values[start : start + _MOST_PARAMETERS]) for start in range(0, len(values), _MOST_PARAMETERS))
 
 
 def among(
